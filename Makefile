@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo lab test test-slow lint format bench pins
+
+demo: .venv/.installed
+	@$(BIN)/mobex run params/demo.yml
+
+lab: .venv/.installed
+	$(BIN)/jupyter lab notebooks
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-slow: .venv/.installed-test .venv/.installed-bench
+	$(BIN)/pytest -m slow --numprocesses 2 -rP
+
+lint: .venv/.installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Also brings each notebook's older twin up to date, and clears its outputs.
+format: .venv/.installed-test
+	$(BIN)/jupytext --quiet --sync notebooks/*.py
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+	$(BIN)/jupytext --quiet --update --to ipynb notebooks/*.py
+	$(BIN)/jupyter nbconvert --log-level WARN --clear-output notebooks/*.ipynb
+
+bench: .venv/.installed-bench
+	$(BIN)/python benchmarks/run.py
+
+# Needs uv. One file pins every supported Python and platform.
+pins:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	@touch $@
+
+.venv/.installed-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[$*]'
+	@touch $@ .venv/.installed

@@ -1,0 +1,3 @@
+from mobex.workbook.cli import main
+
+raise SystemExit(main())

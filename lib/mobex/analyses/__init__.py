@@ -1,0 +1,1 @@
+"""The calculations behind each notebook. They return tidy frames and sentences."""

@@ -1,0 +1,130 @@
+"""Estimates as tables and sentences, in units that people read."""
+
+import pandas as pd
+
+from mobex import display
+from mobex.fitting import MODELS
+from mobex.study.study import Study
+
+
+def select(
+    effects: pd.DataFrame, part: str | None = "total", average: str = "units"
+) -> pd.DataFrame:
+    """The rows of one part (None for all) and average, with a `model` column in words."""
+    rows = effects[(effects["average"] == average) & (effects["part"] == (part or effects["part"]))]
+    model = rows["mobility"].map(MODELS).mask(rows["variant"] == "tau_only", MODELS["tau_only"])
+    return rows.assign(model=model)
+
+
+def parts(effects: pd.DataFrame) -> pd.DataFrame:
+    """The total, direct and spillover effects of the models with mobility."""
+    rows = select(effects, part=None)
+    return rows[rows["mobility"]]
+
+
+def _quote(study: Study, row: pd.Series) -> str:
+    """An estimate and its interval, never without its warning."""
+    text = study.scale.interval(row["estimate"], row["lower"], row["upper"])
+    return f"{text} [{row['warning']}]" if row["warning"] else text
+
+
+def table(study: Study, effects: pd.DataFrame, rows: list[str], columns: str) -> display.Shown:
+    """Estimates with 95% intervals, laid out by some labels; beside them the truth, if known."""
+    if effects.empty:
+        return display.say("There are no such estimates.")
+    cells = effects.assign(text=[_quote(study, row) for _, row in effects.iterrows()])
+    rows = [label for label in rows if cells[label].notna().any()]
+    lines = []
+    for labels, line in cells.groupby(rows, sort=False) if rows else [((), cells)]:
+        values = dict(zip(rows, labels, strict=True)) | line.set_index(columns)["text"].to_dict()
+        if "truth" in line:
+            truths = [display.number(truth * study.scale.factor) for truth in line["truth"]]
+            values["truth"] = " / ".join(dict.fromkeys(truths))
+        lines.append(values)
+    frame = pd.DataFrame(lines)
+    frame = frame[sorted(frame.columns, key=lambda name: name == "truth")]
+    return display.table(frame, f"Change in {study.scale.label}, with 95% intervals")
+
+
+def shift_in_words(study: Study, exposures: str) -> str:
+    """Such as `raising so4 by 0.021 µg/m³ (0.05 SD)`."""
+    size, units = study.settings.shift_sd, study.settings.units
+    amounts = [
+        f"{name} by {display.number(abs(amount), 2)} {units.get(name, '')}".strip()
+        for name, amount in (study.shift(exposures).by or {}).items()
+    ]
+    each = " of each" * (len(amounts) > 1)
+    return f"{'raising' if size > 0 else 'lowering'} {_listed(amounts)} ({abs(size):g} SD{each})"
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def describe_shifts(study: Study) -> display.Shown:
+    return display.say(
+        *(
+            f"The shift of {name} means {shift_in_words(study, name)}, everywhere at once."
+            for name in study.exposure_sets
+        )
+    )
+
+
+def _direction(study: Study, rising: bool) -> str:
+    return "harm" if rising == study.scale.higher_is_worse else "benefit"
+
+
+def describe_year(study: Study, effects: pd.DataFrame) -> display.Shown:
+    """A paragraph for each estimator and exposure set of one year."""
+    paragraphs = []
+    for (estimator, name), rows in select(effects).groupby(["estimator", "exposures"], sort=False):
+        full, at_home_only, plain = (
+            rows.set_index("model").loc[model] for model in MODELS.values()
+        )
+        if pd.isna(full["estimate"]):
+            paragraphs.append(f"{estimator} gives no estimate for {name}. {full['warning']}")
+            continue
+        reading = "The interval includes zero, so these data do not settle the direction."
+        if full["lower"] > 0 or full["upper"] < 0:
+            reading = (
+                f"If the assumptions hold, that points to {_direction(study, full['lower'] > 0)}."
+            )
+        truth = ""
+        if "truth" in full:
+            truth = f" The simulation's true effect is {display.number(full['truth'] * study.scale.factor)}."
+        paragraphs.append(
+            f"By {estimator}, with mobility, the shift of {name} changes {study.scale.label} by "
+            f"{_quote(study, full)}. {reading} Without mobility the estimate is "
+            f"{_quote(study, plain)}, and with time at home only {_quote(study, at_home_only)}.{truth}"
+        )
+    return display.say(*paragraphs)
+
+
+def describe_study(study: Study, effects: pd.DataFrame, exposures: str) -> display.Shown:
+    """What the estimates with mobility say together, claiming no more than they agree on."""
+    rows = select(effects).dropna(subset="estimate")
+    rows = rows[rows["mobility"] & (rows["exposures"] == exposures)]
+    if rows.empty:
+        return display.say(f"There are no estimates for {exposures}.", kind="caution")
+    above, below, total = (rows["lower"] > 0).sum(), (rows["upper"] < 0).sum(), len(rows)
+    if above and below:
+        reading = "They disagree in sign, so they support no claim of harm or of benefit."
+    elif not above and not below:
+        reading = "These data do not settle the direction of the effect."
+    else:
+        extent = "all" if total in (above, below) else "some, but not all,"
+        reading = f"If the assumptions hold, {extent} point to {_direction(study, above > 0)}."
+
+    def span(column: str) -> str:
+        ends = rows[column].agg(["min", "max"]) * study.scale.factor
+        return " to ".join(dict.fromkeys(map(display.number, ends)))
+
+    warned = rows["warning"].astype(bool).sum()
+    return display.say(
+        f"The question: what would {shift_in_words(study, exposures)} do?",
+        f"With mobility, the estimated change in {study.scale.label} is {span('estimate')}, "
+        "depending on the year and the estimator."
+        + (f" The simulation's true effect is {span('truth')}." if "truth" in rows else ""),
+        f"95% intervals above zero: {above} of {total}. Below zero: {below}. {reading}",
+        f"Estimates with a warning: {warned} of {total}; see the table." * bool(warned),
+    )

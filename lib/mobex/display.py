@@ -1,0 +1,93 @@
+"""Text and tables for notebooks. Whatever is passed in is shown as text, never as markup."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from html import escape
+
+import pandas as pd
+
+# JupyterLab would otherwise typeset whatever stands between two dollar signs.
+_PLAIN = "mathjax_ignore tex2jax_ignore"
+
+
+@dataclass(frozen=True, repr=False)
+class Shown:
+    """Something that a notebook shows as HTML, and a terminal as text."""
+
+    html: str
+    text: str
+
+    def _repr_html_(self) -> str:
+        return self.html
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def say(*sentences: str, kind: str = "finding") -> Shown:
+    """Paragraphs, set off as a `finding` or a `caution`. Empty ones are left out."""
+    kept = [sentence for sentence in sentences if sentence]
+    style = {"finding": "info", "caution": "warning"}[kind]
+    paragraphs = "".join(f"<p>{escape(sentence)}</p>" for sentence in kept)
+    html = f'<div class="alert alert-{style} {kind} {_PLAIN}">{paragraphs}</div>'
+    return Shown(html if kept else "", "\n".join(kept))
+
+
+def heading(text: str) -> Shown:
+    return Shown(f'<h3 class="{_PLAIN}">{escape(text)}</h3>', text)
+
+
+def facts(title: str, values: Mapping[str, object]) -> Shown:
+    """A titled list of names and values."""
+    rows = "".join(
+        f"<tr><th>{escape(name)}</th><td>{escape(str(value))}</td></tr>"
+        for name, value in values.items()
+    )
+    html = f'<table class="facts {_PLAIN}"><caption>{escape(title)}</caption>{rows}</table>'
+    return Shown(
+        html, "\n".join([title, *(f"  {name}: {value}" for name, value in values.items())])
+    )
+
+
+def table(frame: pd.DataFrame, title: str = "") -> Shown:
+    """The whole frame, with readable headers and numbers, and without an unnamed index."""
+    if frame.empty:
+        return Shown("", "")
+    if any(frame.index.names):
+        frame = frame.reset_index()
+    cells = frame.astype(object).map(_cell).rename(columns=_header)
+    html = cells.to_html(index=False, border=0, classes=_PLAIN)
+    if title:
+        html = html.replace("<thead>", f"<caption>{escape(title)}</caption><thead>", 1)
+    return Shown(html, cells.to_string(index=False))
+
+
+def _header(name: object) -> str:
+    return str(name).replace("_", " ")
+
+
+def _cell(value: object) -> str:
+    if pd.isna(value):
+        return ""
+    return number(value) if isinstance(value, float) else str(value)
+
+
+def _decimals(size: float, digits: int) -> int:
+    return max(0, digits - 1 - math.floor(math.log10(size))) if 0 < size < math.inf else 0
+
+
+def number(value: float, digits: int = 3, decimals: int | None = None) -> str:
+    """To `digits` significant figures, or to fixed `decimals`, with a true minus sign."""
+    if decimals is None:
+        decimals = min(_decimals(abs(value), digits), 6)
+    return f"{value:z,.{decimals}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def interval(estimate: float, lower: float, upper: float) -> str:
+    """`4.4 (0.1 to 8.9)`, with as many decimals as the interval's width warrants."""
+    if math.isnan(estimate):
+        return "not estimated"
+    decimals = _decimals((upper - lower) / 2, 2)
+    point, low, high = (number(value, decimals=decimals) for value in (estimate, lower, upper))
+    return f"{point} ({low} to {high})"

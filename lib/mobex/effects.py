@@ -1,0 +1,136 @@
+"""Where a fit and a policy become an effect: its parts, groups and averages; section 2.3."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from mobex import display
+from mobex.convergence import Diagnostics
+from mobex.errors import InputError, examples, unknown
+from mobex.estimators.design import Contrast, Exposures
+from mobex.estimators.protocols import Weighted
+from mobex.policies import Policy
+from mobex.study.cross_section import CrossSection
+
+Part = Literal["total", "direct", "spillover"]
+Average = Literal["units", "people"]
+PARTS: tuple[Part, ...] = ("total", "direct", "spillover")
+TAIL = 0.025
+
+KEY_COLUMNS = [
+    *("analysis", "year", "estimator", "exposures", "mobility", "spatial", "lag", "variant"),
+    *("policy", "group", "part", "average", "scale"),
+]
+VALUE_COLUMNS = ["estimate", "lower", "upper", "sd", "ess", "r_hat", "n", "warning"]
+COLUMNS = KEY_COLUMNS + VALUE_COLUMNS
+
+
+@dataclass(frozen=True)
+class Effect:
+    """omega: the mean change in the outcome, in its own units, with a 95% interval."""
+
+    estimate: float
+    lower: float
+    upper: float
+    sd: float
+    n: int
+    ess: float | None = None
+    r_hat: float | None = None
+    warning: str = ""
+    by_chain: np.ndarray | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def draws(self) -> np.ndarray | None:
+        """The posterior draws, chain after chain; `by_chain` has them as (chains, draws)."""
+        return None if self.by_chain is None else self.by_chain.ravel()
+
+    @classmethod
+    def from_draws(cls, draws: np.ndarray, n: int) -> "Effect":
+        lower, upper = np.quantile(draws, [TAIL, 1 - TAIL]).tolist()
+        checks = Diagnostics.of(draws)
+        mean, sd = float(draws.mean()), float(draws.std(ddof=1))
+        return cls(mean, lower, upper, sd, n, checks.ess, checks.r_hat, checks.warning, draws)
+
+    @classmethod
+    def from_influence(cls, weighted: Weighted, n: int) -> "Effect":
+        estimate, sd = weighted.estimate, float(np.linalg.norm(weighted.influence))
+        margin = float(ndtri(1 - TAIL)) * sd
+        return cls(estimate, estimate - margin, estimate + margin, sd, n, warning=weighted.warning)
+
+    @classmethod
+    def refused(cls, reason: str, n: int) -> "Effect":
+        """A row for a table, where one estimate that cannot be made should not cost the others."""
+        return cls(np.nan, np.nan, np.nan, np.nan, n, warning=reason)
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "Estimate (95% interval)": display.interval(self.estimate, self.lower, self.upper),
+            "Areas": f"{self.n:,}",
+        }
+        if self.ess is not None and not np.isnan(self.ess):
+            facts["ESS, R-hat"] = f"{self.ess:,.0f}, {self.r_hat:.3f}"
+        if self.warning:
+            facts["Warning"] = self.warning
+        return display.facts("Effect", facts).html
+
+
+def contrast(
+    data: CrossSection,
+    policy: Policy,
+    part: Part = "total",
+    average: Average = "units",
+    rows: np.ndarray | None = None,
+    with_away: bool = True,
+) -> Contrast:
+    """The two states that a part of a policy's effect compares, and the units to average over.
+
+    The direct part moves W alone. The spillover then moves G, at the shifted W.
+    """
+    if part not in PARTS:
+        raise InputError(unknown("part", part, PARTS))
+    home, away = data.home.to_numpy(), data.away.to_numpy()
+    home_change, away_change = data.change(policy)
+    if not with_away:
+        away = away_change = away[:, :0]
+    observed = Exposures(home, away)
+    halfway = Exposures(home + home_change, away)
+    shifted = Exposures(halfway.home, away + away_change)
+    before = halfway if part == "spillover" else observed
+    after = halfway if part == "direct" else shifted
+    rows = np.arange(len(data)) if rows is None else rows
+    return Contrast(before, after, rows, _shares(data, average, rows))
+
+
+def _shares(data: CrossSection, average: Average, rows: np.ndarray) -> np.ndarray:
+    if average == "units":
+        return np.full(len(rows), 1 / len(rows))
+    if average != "people":
+        raise InputError(unknown("average", average, ["units", "people"]))
+    if data.population is None:
+        raise InputError("An average over people needs a `population` column.")
+    population = data.population.to_numpy()[rows]
+    return population / population.sum()
+
+
+def group_rows(data: CrossSection, by: pd.Series | None) -> dict[str, np.ndarray]:
+    """The positions of each group's units. A unit without a label is in no group."""
+    if by is None:
+        return {"all": np.arange(len(data))}
+    labels = by.set_axis(by.index.astype(str))
+    if labels.index.has_duplicates:
+        repeated = labels.index[labels.index.duplicated()].unique()
+        raise InputError(f"`by` lists some units twice: {examples(repeated)}.")
+    labels = labels.reindex(data.units)
+    if labels.isna().all():
+        raise InputError(
+            f"`by` labels none of the units. Its index holds {examples(by.index, 3)}; "
+            f"it should hold unit ids, such as {examples(data.units, 3)}."
+        )
+    codes, _ = pd.factorize(labels, sort=True)
+    groups = [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
+    # Reindexing may have turned whole numbers into floats, so the names come from `by` itself.
+    names = by.set_axis(by.index.astype(str))
+    return {str(names[data.units[rows[0]]]): rows for rows in groups}

@@ -1,0 +1,155 @@
+"""Vector instructions for Numba, which does not find them itself in loops over bit masks.
+
+A *tile* is 256 consecutive float32 values held in registers. A *mask* is a set of rows, one bit
+each, in 64-bit words. The code is plain LLVM, so it compiles for any processor. Nothing here
+checks bounds: callers pad their arrays to whole tiles.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+LANES = 16
+VECTORS = 16
+TILE = LANES * VECTORS
+WORD = 64
+
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_TILE = ir.ArrayType(_FLOATS, VECTORS)
+
+
+class _TileType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Tile")
+
+
+@register_model(_TileType)
+class _TileModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: _TileType) -> None:
+        super().__init__(manager, numba_type, _TILE)
+
+
+_tile = _TileType()
+
+
+def _instruction(result: types.Type) -> Callable[[Callable[..., Any]], Any]:
+    """Make `emit(builder, *arguments)` callable from Numba; arrays arrive as data pointers."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: ir.IRBuilder, signature: Any, packed: Any) -> Any:
+            arguments = [builder.extract_value(packed[0], i) for i in range(len(signature.args[0]))]
+            for i, kind in enumerate(signature.args[0]):
+                if isinstance(kind, types.Array):
+                    arguments[i] = context.make_array(kind)(context, builder, arguments[i]).data
+            value = emit(builder, *arguments)
+            return context.get_dummy_value() if value is None else value
+
+        def typed(_context: Any, *kinds: types.Type) -> Any:
+            return result(types.StarArgTuple.from_types(kinds)), generate
+
+        typed.__name__ = emit.__name__
+        return intrinsic(typed)
+
+    return define
+
+
+def _pointers(builder: ir.IRBuilder, data: Any, start: Any, kind: ir.Type) -> list[Any]:
+    first = builder.bitcast(builder.gep(data, [start]), kind.as_pointer())
+    return [builder.gep(first, [ir.IntType(32)(i)], source_etype=kind) for i in range(VECTORS)]
+
+
+def _splat(builder: ir.IRBuilder, value: Any, lanes: int = LANES) -> Any:
+    vector = ir.VectorType(value.type, lanes)(ir.Undefined)
+    first = builder.insert_element(vector, value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, vector, ir.VectorType(ir.IntType(32), lanes)(None))
+
+
+def _unpack(builder: ir.IRBuilder, tile: Any) -> list[Any]:
+    return [builder.extract_value(tile, i) for i in range(VECTORS)]
+
+
+def _pack(builder: ir.IRBuilder, vectors: list[Any]) -> Any:
+    tile = _TILE(ir.Undefined)
+    for i, vector in enumerate(vectors):
+        tile = builder.insert_value(tile, vector, i)
+    return tile
+
+
+def _flags(builder: ir.IRBuilder, mask: Any, start: Any) -> list[Any]:
+    """The mask's bits for the tile at `start`, as one vector of booleans per register."""
+    bits, word = ir.IntType(LANES), builder.udiv(start, start.type(WORD))
+    return [
+        builder.bitcast(builder.load(pointer, typ=bits), ir.VectorType(ir.IntType(1), LANES))
+        for pointer in _pointers(builder, mask, word, bits)
+    ]
+
+
+@_instruction(_tile)
+def load(builder: ir.IRBuilder, values: Any, start: Any) -> Any:
+    """values[start : start + TILE]"""
+    pointers = _pointers(builder, values, start, _FLOATS)
+    return _pack(builder, [builder.load(pointer, align=4, typ=_FLOATS) for pointer in pointers])
+
+
+@_instruction(types.void)
+def store(builder: ir.IRBuilder, values: Any, start: Any, tile: Any) -> None:
+    """values[start : start + TILE] = tile"""
+    for i, pointer in enumerate(_pointers(builder, values, start, _FLOATS)):
+        builder.store(builder.extract_value(tile, i), pointer, align=4)
+
+
+@_instruction(_tile)
+def multiply(builder: ir.IRBuilder, left: Any, right: Any) -> Any:
+    """left * right"""
+    return _pack(builder, list(map(builder.fmul, _unpack(builder, left), _unpack(builder, right))))
+
+
+@_instruction(_tile)
+def add(builder: ir.IRBuilder, tile: Any, amount: Any) -> Any:
+    """tile + amount"""
+    amounts = _splat(builder, amount)
+    return _pack(builder, [builder.fadd(vector, amounts) for vector in _unpack(builder, tile)])
+
+
+@_instruction(_tile)
+def add_where(builder: ir.IRBuilder, tile: Any, amount: Any, mask: Any, start: Any) -> Any:
+    """tile + amount in the rows of the mask, and tile elsewhere"""
+    amounts = _splat(builder, amount)
+    pairs = zip(_flags(builder, mask, start), _unpack(builder, tile), strict=True)
+    return _pack(builder, [builder.select(f, builder.fadd(v, amounts), v) for f, v in pairs])
+
+
+@_instruction(types.void)
+def sum_where(builder: ir.IRBuilder, sums: Any, tile: Any, mask: Any, start: Any) -> None:
+    """Add the tile's rows that are in the mask to LANES running sums."""
+    pairs = zip(_flags(builder, mask, start), _unpack(builder, tile), strict=True)
+    total = _FLOATS(None)
+    for flags, vector in pairs:
+        total = builder.select(flags, builder.fadd(total, vector), total)
+    pointer = builder.bitcast(sums, _FLOATS.as_pointer())
+    total = builder.fadd(total, builder.load(pointer, align=4, typ=_FLOATS))
+    builder.store(total, pointer, align=4)
+
+
+@_instruction(types.uint64)
+def at_most(builder: ir.IRBuilder, bins: Any, start: Any, cut: Any) -> Any:
+    """The word whose bits are bins[start : start + WORD] <= cut, for uint8 bins and cut."""
+    kind = ir.VectorType(ir.IntType(8), WORD)
+    values = builder.load(_pointers(builder, bins, start, kind)[0], align=1, typ=kind)
+    below = builder.icmp_unsigned("<=", values, _splat(builder, cut, WORD))
+    return builder.bitcast(below, ir.IntType(WORD))
+
+
+@_instruction(types.int64)
+def count_bits(builder: ir.IRBuilder, word: Any) -> Any:
+    """How many bits of the word are set."""
+    return builder.ctpop(word)
+
+
+@_instruction(types.int64)
+def lowest_bit(builder: ir.IRBuilder, word: Any) -> Any:
+    """The position of the lowest set bit of a non-zero word."""
+    return builder.cttz(word, ir.IntType(1)(1))

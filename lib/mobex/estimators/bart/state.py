@@ -1,0 +1,111 @@
+"""The arrays that one BART chain works on.
+
+Nodes are numbered as a heap: the root is 1, and node k has children 2k and 2k + 1.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mobex.estimators.bart import masks, simd
+
+MAX_DEPTH = 6
+NODES = 2 ** (MAX_DEPTH + 1)
+MAX_LEAVES = NODES // 2
+ROOT = 1
+LEAF = -1
+# A heap has no node 0, so each tree keeps a spare mask there.
+SPARE = 0
+
+
+class Prior(NamedTuple):
+    """Leaves are N(0, leaf_variance); sigma^2 is sigma_df * sigma_scale / chi^2(sigma_df)."""
+
+    leaf_variance: float
+    sigma_df: float
+    sigma_scale: float
+    split_probability: np.ndarray  # (NODES,)
+
+    @staticmethod
+    def split_probabilities(base: float = 0.95, power: float = 2.0) -> np.ndarray:
+        depth = np.floor(np.log2(np.maximum(np.arange(NODES), ROOT)))
+        return np.where(depth < MAX_DEPTH, base / (1 + depth) ** power, 0.0)
+
+
+class Data(NamedTuple):
+    """What every chain shares. Rows are padded to whole tiles."""
+
+    rows: int
+    outcome: np.ndarray  # (padded,) float32
+    weights: np.ndarray  # (padded,) float32: each row's error variance is sigma^2 / weight
+    weighted: bool
+    bins: np.ndarray  # (predictors, padded) uint8
+    cut_counts: np.ndarray  # (predictors,)
+
+    @classmethod
+    def of(
+        cls, outcome: np.ndarray, weights: np.ndarray, bins: np.ndarray, cut_counts: np.ndarray
+    ) -> "Data":
+        return cls(
+            rows=len(outcome),
+            outcome=masks.padded(outcome, np.float32),
+            weights=masks.padded(weights, np.float32),
+            weighted=bool((weights != 1).any()),
+            bins=masks.padded(bins, np.uint8),
+            cut_counts=np.array(cut_counts, np.int64),
+        )
+
+
+class Trees(NamedTuple):
+    """The current forest; the first five arrays are (trees, NODES)."""
+
+    predictor: np.ndarray  # LEAF at a leaf
+    cut: np.ndarray  # rows whose bin is at most this go left
+    value: np.ndarray
+    count: np.ndarray  # rows in the node
+    weight: np.ndarray  # their total weight
+    leaves: np.ndarray  # (trees, MAX_LEAVES): each tree's leaves, in no order
+    leaf_count: np.ndarray  # (trees,)
+    members: np.ndarray  # (NODES, trees, words): node first, so deep nodes touch no memory
+
+    @classmethod
+    def stumps(cls, trees: int, data: Data) -> "Trees":
+        root = masks.every_row(data.rows)
+        members = masks.aligned_zeros((NODES, trees, root.size), np.uint64)
+        members[ROOT] = root
+        return cls(
+            predictor=np.full((trees, NODES), LEAF, np.int16),
+            cut=np.zeros((trees, NODES), np.uint8),
+            value=np.zeros((trees, NODES)),
+            count=np.full((trees, NODES), data.rows, np.int32),
+            weight=np.full((trees, NODES), data.weights.sum(dtype=np.float64)),
+            leaves=np.full((trees, MAX_LEAVES), ROOT, np.uint8),
+            leaf_count=np.ones(trees, np.int64),
+            members=members,
+        )
+
+
+class Residuals(NamedTuple):
+    """Outcome minus forest. One tree's changes wait here for the next tree's pass over the rows."""
+
+    values: np.ndarray  # (padded,) float32
+    total: np.ndarray  # (1,): the weighted sum, waiting changes included
+    waiting: np.ndarray  # (1,): how many changes wait
+    waiting_masks: np.ndarray  # (NODES, 2): the node and tree of each
+    waiting_amounts: np.ndarray  # (NODES,) float32
+    waiting_everywhere: np.ndarray  # (1,) float32
+    lanes: np.ndarray  # (NODES, LANES) float32: running sums
+    partial: np.ndarray  # (NODES,): by node, the weighted sum of what other trees leave over
+
+    @classmethod
+    def empty(cls, data: Data) -> "Residuals":
+        return cls(
+            values=masks.aligned_zeros(data.outcome.shape, np.float32),
+            total=np.zeros(1),
+            waiting=np.zeros(1, np.int64),
+            waiting_masks=np.zeros((NODES, 2), np.uint64),
+            waiting_amounts=np.zeros(NODES, np.float32),
+            waiting_everywhere=np.zeros(1, np.float32),
+            lanes=masks.aligned_zeros((NODES, simd.LANES), np.float32),
+            partial=np.zeros(NODES),
+        )

@@ -1,0 +1,1 @@
+"""The basis-expansion model with a horseshoe prior (section 5, appendix D)."""

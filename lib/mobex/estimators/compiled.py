@@ -1,0 +1,25 @@
+"""How the samplers are compiled with Numba."""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+from numba import njit
+
+from mobex.digests import source_digest
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def entry_point(function: Function) -> Function:
+    """Compile a function that Python calls: cached on disk, and free of the GIL."""
+    # Numba names its cache after the function and watches that one file, so an edit to a
+    # helper in another file would otherwise leave old machine code running.
+    function.__qualname__ += "_" + source_digest("estimators/**/*.py")
+    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only compiled code calls, and that allocates no array."""
+    # Counting references to the arrays in a state would cost more than a small tree's update.
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, njit(error_model="numpy", forceinline=True, **options)(function))

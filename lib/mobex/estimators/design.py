@@ -1,0 +1,58 @@
+"""What every estimator is given: plain arrays, with one row per unit."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mobex.digests import digest
+
+
+class Exposures(NamedTuple):
+    """One state of the world: W and G, each (units, exposures). Without mobility G is empty."""
+
+    home: np.ndarray
+    away: np.ndarray
+
+    def stacked(self) -> np.ndarray:
+        """T = (W, G)."""
+        return np.hstack([self.home, self.away])
+
+
+class Contrast(NamedTuple):
+    """The outcome under `after` less that under `before`, averaged over some units."""
+
+    before: Exposures
+    after: Exposures
+    rows: np.ndarray  # the positions of those units
+    shares: np.ndarray  # their weights, which sum to one
+
+
+@dataclass(frozen=True)
+class Design:
+    """The data of one fit."""
+
+    outcome: np.ndarray  # Y, (units,)
+    observed: Exposures
+    time_at_home: np.ndarray  # tau, (units,); all ones without mobility
+    covariates: np.ndarray  # X, (units, columns); tau is one of them where the model adjusts for it
+    population: np.ndarray | None
+    exposure_names: tuple[str, ...]
+    covariate_names: tuple[str, ...]
+
+    @property
+    def has_away(self) -> bool:
+        return self.observed.away.shape[1] > 0
+
+    def predictors(self, state: Exposures) -> np.ndarray:
+        """(W, G, X) in the given state."""
+        return np.hstack([state.stacked(), self.covariates])
+
+    def predictor_names(self) -> list[str]:
+        places = ["at home", "away"] if self.has_away else ["at home"]
+        exposures = [f"{name} {place}" for place in places for name in self.exposure_names]
+        return [*exposures, *self.covariate_names]
+
+    def digest(self) -> str:
+        arrays = (self.outcome, *self.observed, self.time_at_home, self.covariates, self.population)
+        return digest(*arrays, self.predictor_names())

@@ -1,0 +1,32 @@
+"""Precision weights: a small area's rate is noisier than a large one's."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from mobex.estimators.design import Design
+from mobex.estimators.linear import Regression
+
+MEAN_ROUNDS = 3
+VARIANCE_ROUNDS = 8
+
+
+def precision_weights(design: Design, columns: np.ndarray, wanted: bool = True) -> np.ndarray:
+    """Weights of mean one, proportional to 1 / (a + b / population).
+
+    a and b are fitted to the squared residuals of the outcome on `columns`. The weights are all
+    one when they are not wanted or the population is not known.
+    """
+    weights = np.ones(len(design.outcome))
+    if not wanted or design.population is None:
+        return weights
+    terms = np.column_stack([weights, np.median(design.population) / design.population])
+    outcome = (design.outcome - design.outcome.mean()) / design.outcome.std()
+    for _ in range(MEAN_ROUNDS):
+        squares = Regression(columns, weights).adjusted_residuals(outcome) ** 2
+        if squares.mean() < 1e-20:
+            break
+        for _ in range(VARIANCE_ROUNDS):
+            # The SD of a squared residual is proportional to its mean, hence these row weights.
+            weights = 1 / (terms @ nnls(terms * weights[:, None], squares * weights)[0])
+        weights /= weights.mean()
+    return weights

@@ -1,0 +1,71 @@
+"""The two kinds of estimator. A new one subclasses either, and joins the registry."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from mobex.estimators.design import Contrast, Design
+from mobex.estimators.options import Options
+
+
+class Estimator(ABC):
+    """Set up on one design. Construction is cheap and fits nothing."""
+
+    options_class: ClassVar[type[Options]]
+
+    @abstractmethod
+    def __init__(self, design: Design, options: Options) -> None: ...
+
+    @abstractmethod
+    def column_count(self) -> int:
+        """How many coefficients the data must support."""
+
+
+class OutcomeModel(Estimator):
+    """Models E(Y | W, G, X, tau), and so gives draws of any contrast."""
+
+    @abstractmethod
+    def sample(self, seed: int) -> Iterator[xr.DataTree]:
+        """Yield a trace for each of its schedules, until the caller has had enough.
+
+        A trace has a `posterior` group, and holds all that `contrast` needs.
+        """
+
+    @abstractmethod
+    def contrast(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
+        """Draws of the contrast in the outcome's units, (chains, draws)."""
+
+
+class Weighted(NamedTuple):
+    """A weighting estimate. Its variance is the sum of the squared influence values."""
+
+    estimate: float
+    influence: np.ndarray
+    warning: str
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Weights of mean one under which the observed units resemble the shifted ones."""
+
+    values: np.ndarray
+    features: str
+
+    @property
+    def effective_size(self) -> float:
+        return float(self.values.sum() ** 2 / (self.values**2).sum())
+
+
+class WeightingEstimator(Estimator):
+    """Reweights the observed outcomes, anew for each policy."""
+
+    @abstractmethod
+    def weights(self, contrast: Contrast) -> Weights:
+        """The weights that lead from the observed state to `contrast.after`."""
+
+    @abstractmethod
+    def contrast(self, contrast: Contrast) -> Weighted: ...

@@ -1,0 +1,215 @@
+"""`mobex.fit`: one call for every estimator."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from mobex import display, effects
+from mobex.convergence import Diagnostics
+from mobex.digests import digest, source_digest
+from mobex.effects import COLUMNS, PARTS, VALUE_COLUMNS, Average, Effect, Part
+from mobex.errors import InputError, UnsupportedShiftError, unknown
+from mobex.estimators import estimator_class, parse_options
+from mobex.estimators.design import Contrast, Design, Exposures
+from mobex.estimators.protocols import OutcomeModel, WeightingEstimator, Weights
+from mobex.policies import Policy, Shift
+from mobex.study.cross_section import CrossSection
+
+Mobility = bool | Literal["tau_only"]
+MODELS: dict[Mobility, str] = {
+    True: "with mobility",
+    "tau_only": "time at home only",
+    False: "without mobility",
+}
+SPARE_ROWS = 10
+# A fit does not know which policies will follow, so it is judged on the paper's, with room to spare.
+MONITORED = Shift(sd=0.05)
+MARGIN = 1.25
+
+
+def fit(
+    data: CrossSection,
+    estimator: str,
+    *,
+    mobility: Mobility = True,
+    spatial: bool | None = None,
+    seed: int = 1,
+    **options: object,
+) -> "Fit":
+    """Fit `basis`, `bart` or `ipw` to one cross-section. No file is read or written.
+
+    `mobility=False` drops exposure away (G) and time at home (tau); `"tau_only"` keeps tau as a
+    covariate. Unless `iterations` is given, chains that have not converged run longer.
+    """
+    return Fit(data, estimator, mobility=mobility, spatial=spatial, seed=seed, **options).sample()
+
+
+class Fit:
+    """An estimator on one cross-section. It answers any policy without being fitted again."""
+
+    def __init__(
+        self,
+        data: CrossSection,
+        estimator: str,
+        *,
+        mobility: Mobility = True,
+        spatial: bool | None = None,
+        seed: int = 1,
+        **options: object,
+    ) -> None:
+        """Check that the model can be fitted; `sample` then fits it."""
+        if mobility not in MODELS:
+            raise InputError(unknown("value of mobility", mobility, MODELS))
+        if spatial:
+            raise InputError("mobex has no spatial effects; leave `spatial` unset or false.")
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise InputError(f"`seed` must be a whole number from 0 up, not {seed!r}.")
+        self.data, self.estimator, self.seed, self.spatial = data, estimator, int(seed), False
+        self.mobility: Mobility = mobility if mobility == "tau_only" else bool(mobility)
+        self.options = parse_options(estimator, options)
+        self.design = design_of(data, self.mobility)
+        self.model = estimator_class(estimator)(self.design, self.options)
+        self.trace = xr.DataTree()
+        if len(data) < (needed := self.model.column_count() + SPARE_ROWS):
+            raise InputError(
+                f"{data.description} has {len(data)} usable rows, and `{estimator}` needs at least "
+                f"{needed} for these exposures and covariates. {data.join.losses()}"
+            )
+        data.check_identified()
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether its effects have posterior draws."""
+        return isinstance(self.model, OutcomeModel)
+
+    @property
+    def posterior(self) -> xr.Dataset:
+        """The draws, for ArviZ; `omega` is the total effect of Shift(sd=0.05)."""
+        if not self.is_sampled:
+            raise InputError(f"`{self.estimator}` is a weighting estimator, and has no draws.")
+        return self.trace["posterior"].to_dataset()
+
+    def key(self) -> str:
+        """A hash of everything that the draws depend on."""
+        source = source_digest("estimators/**/*.py", "fitting.py", "convergence.py")
+        settings = (self.estimator, self.options.model_dump(), self.seed)
+        return digest(self.design.digest(), *settings, source)
+
+    def sample(self) -> "Fit":
+        if not isinstance(self.model, OutcomeModel):
+            return self
+        monitored = [self.contrast(MONITORED, part) for part in PARTS[:2]]
+        for trace in self.model.sample(self.seed):
+            total, direct = (self.model.contrast(trace, contrast) for contrast in monitored)
+            parts = (total, direct, total - direct)
+            if all(Diagnostics.of(draws).converged(MARGIN) for draws in parts):
+                break
+        trace["posterior/omega"] = xr.DataArray(total, dims=("chain", "draw"))
+        self.trace = trace
+        return self
+
+    def effect(self, policy: Policy, part: Part = "total", average: Average = "units") -> Effect:
+        """The policy's effect on the mean outcome of all units, or of all people."""
+        return self._estimate(self.contrast(policy, part, average))
+
+    def effects(
+        self,
+        policy: Policy,
+        by: pd.Series | None = None,
+        part: Part | Sequence[Part] = "total",
+        average: Average | Sequence[Average] = "units",
+    ) -> pd.DataFrame:
+        """A row for each group, part and average, in the columns of effects.csv.
+
+        `by` labels the units, and is indexed by their ids. The policy always acts everywhere.
+        A shift that a weighting estimator refuses leaves empty numbers, and the reason.
+        """
+        parts = [part] if isinstance(part, str) else part
+        averages = [average] if isinstance(average, str) else average
+        groups, rows = effects.group_rows(self.data, by), []
+        for group, one_part, one_average in product(groups, parts, averages):
+            try:
+                effect = self._estimate(self.contrast(policy, one_part, one_average, groups[group]))
+            except UnsupportedShiftError as refusal:
+                effect = Effect.refused(str(refusal), len(groups[group]))
+            labels = {
+                "policy": policy.name,
+                "group": group,
+                "part": one_part,
+                "average": one_average,
+            }
+            values = {column: getattr(effect, column) for column in VALUE_COLUMNS}
+            rows.append(self._labels() | labels | values)
+        types = {"year": "Int64", "lag": "Int64", "ess": float, "r_hat": float}
+        return pd.DataFrame(rows).reindex(columns=COLUMNS).astype(types)
+
+    def weights(self, policy: Policy) -> Weights:
+        """A weighting estimator's weights for the policy, in the order of `data.units`."""
+        if not isinstance(self.model, WeightingEstimator):
+            raise InputError(
+                f"`{self.estimator}` models the outcome, and has no balancing weights."
+            )
+        return self.model.weights(self.contrast(policy))
+
+    def _labels(self) -> dict[str, object]:
+        return {
+            "analysis": "",
+            "year": self.data.year,
+            "estimator": self.estimator,
+            "exposures": self.data.name,
+            "mobility": self.mobility is True,
+            "spatial": self.spatial,
+            "variant": "tau_only" if self.mobility == "tau_only" else "main",
+            "scale": "outcome",
+        }
+
+    def contrast(
+        self,
+        policy: Policy,
+        part: Part = "total",
+        average: Average = "units",
+        rows: np.ndarray | None = None,
+    ) -> Contrast:
+        """The two states of the world that an effect compares, as this model sees them."""
+        return effects.contrast(self.data, policy, part, average, rows, self.design.has_away)
+
+    def _estimate(self, contrast: Contrast) -> Effect:
+        if isinstance(self.model, OutcomeModel):
+            return Effect.from_draws(self.model.contrast(self.trace, contrast), len(contrast.rows))
+        assert isinstance(self.model, WeightingEstimator)
+        return Effect.from_influence(self.model.contrast(contrast), len(contrast.rows))
+
+    def __repr__(self) -> str:
+        return f"<Fit {self.estimator}, {MODELS[self.mobility]}, {len(self.data):,} units>"
+
+    def _repr_html_(self) -> str:
+        facts = {"Model": MODELS[self.mobility], "Areas": f"{len(self.data):,}"}
+        if self.is_sampled:
+            chains, draws = self.posterior["omega"].shape
+            iterations = self.posterior.attrs["iterations"]
+            facts["Chains"] = f"{chains}, each with {draws:,} draws from {iterations:,} iterations"
+        return display.facts(f"Fit: {self.estimator}", facts).html
+
+
+def design_of(data: CrossSection, mobility: Mobility) -> Design:
+    """The arrays that an estimator is given."""
+    covariates = data.covariate_matrix()
+    columns, names = covariates.to_numpy(), tuple(covariates.columns)
+    at_home, away = data.time_at_home.to_numpy(), data.away.to_numpy()
+    if mobility:
+        columns, names = np.column_stack([columns, at_home]), (*names, "time at home")
+    if mobility is not True:
+        at_home, away = np.ones(len(data)), away[:, :0]
+    return Design(
+        outcome=data.outcome.to_numpy(),
+        observed=Exposures(data.home.to_numpy(), away),
+        time_at_home=at_home,
+        covariates=columns,
+        population=None if data.population is None else data.population.to_numpy(),
+        exposure_names=tuple(data.home.columns),
+        covariate_names=names,
+    )

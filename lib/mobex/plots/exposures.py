@@ -1,0 +1,71 @@
+"""Figures that compare exposure at home with exposure away."""
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from mobex import display
+from mobex.analyses.exposures import compare, featured
+from mobex.plots.theme import INK, PALETTE, PLACE_COLOURS, Chart, themed
+from mobex.study.study import Study
+
+
+@themed
+def home_against_away(study: Study, areas: pd.DataFrame, exposure: str | None = None) -> Chart:
+    """Figure 14, from `exposures.by_area`; the middle panel shows one exposure."""
+    exposure, comparison = exposure or featured(study), compare(areas)
+    chart = Chart(study, "Exposure at home against exposure away", 3.4)
+    correlations, scatter, means = chart.panels(3, width_ratios=[1, 1.3, 1])
+
+    sns.barplot(
+        comparison, x="correlation", y="exposure", color=PLACE_COLOURS["at home"], ax=correlations
+    )
+    correlations.bar_label(correlations.containers[0], fmt="%.2f", padding=-28, color="white")
+    correlations.set(title="A. Correlation", xlabel="Home with away", ylabel="")
+
+    values = areas[areas["exposure"] == exposure]
+    opacity = min(0.6, max(0.05, 600 / len(values)))
+    sns.scatterplot(
+        values, x="home", y="away", s=6, linewidth=0, alpha=opacity, color=INK, ax=scatter
+    )
+    middle = values["home"].mean()
+    scatter.axline((middle, middle), slope=1, color=PLACE_COLOURS["away"], linewidth=1.2)
+    label = study.label(exposure)
+    scatter.set(title="B. Each area", xlabel=f"{label} at home", ylabel=f"{label} away")
+
+    # Relative, since pollutants differ in level and may differ in unit.
+    excess = (comparison["mean_away"] - comparison["mean_at_home"]) / comparison[
+        "mean_at_home"
+    ].abs()
+    sns.barplot(
+        x=excess, y=comparison["exposure"], color=PLACE_COLOURS["away"], orient="y", ax=means
+    )
+    means.set(title="C. Mean exposure", xlabel="Away, above that at home", ylabel="")
+    means.xaxis.set_major_locator(MaxNLocator(4))
+    means.xaxis.set_major_formatter(PercentFormatter(1))
+    return chart
+
+
+@themed
+def exposure_trends(study: Study, comparisons: pd.DataFrame) -> Chart | display.Shown:
+    """From the recorded comparisons: mean exposure, and its correlation with exposure away."""
+    if comparisons.empty or comparisons["year"].nunique() < 2:
+        return display.say("Trends need the exposures of at least two years.")
+    rows = comparisons.assign(year=comparisons["year"].astype(int) - study.settings.lag)
+    rows["relative"] = rows["mean_at_home"] / rows.groupby("exposure")["mean_at_home"].transform(
+        "first"
+    )
+    chart = Chart(study, "Mean exposure and the correlation of home with away, by year", 3.2)
+    levels, correlations = chart.panels(2)
+    count = rows["exposure"].nunique()
+    look = {"x": "year", "hue": "exposure", "marker": "o", "palette": (PALETTE * count)[:count]}
+    sns.lineplot(rows, y="relative", legend=False, ax=levels, **look)
+    sns.lineplot(rows, y="correlation", ax=correlations, **look)
+    sns.move_legend(correlations, "center left", bbox_to_anchor=(1, 0.5), title=None)
+    levels.set(ylabel=f"Mean at home, relative to {rows['year'].min()}")
+    levels.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    correlations.set(ylabel="Correlation of home with away")
+    for axes in (levels, correlations):
+        axes.set(xlabel="Year of the exposure")
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    return chart

@@ -1,0 +1,34 @@
+"""A simulated study's input files, which go through the same readers as anyone's."""
+
+from pathlib import Path
+
+from mobex.digests import digest, source_digest
+from mobex.study.schema import Flows, Geometry, Settings
+from mobex.workbook.storage import atomically, lock, write_text
+
+TABLES = ["mortality.csv", "exposures.parquet", "covariates.parquet"]
+FLOWS = Flows(file="flows.parquet", weight="hours", measures="time")
+GEOMETRY = Geometry(file="geometry.parquet", unit="zip")
+NOTICE = """SIMULATED DATA, made by mobex. Nothing here describes real people or real air.
+Only the ZIP codes and their locations are real (GeoNames, CC BY 4.0, through `zipcodes`).
+"""
+
+
+def with_simulated_files(settings: Settings, folder: Path) -> Settings:
+    """Write the files unless they are there already, and point the settings at them."""
+    assert settings.simulate is not None
+    key = digest(settings.simulate.model_dump(), settings.lag, source_digest("simulate/*.py"))
+    stamp, notice = folder / "README.txt", f"{NOTICE}\nKey: {key}\n"
+    paths = [folder / name for name in (*TABLES, FLOWS.file, GEOMETRY.file)]
+    with lock(stamp):
+        if not all(path.exists() for path in (stamp, *paths)) or stamp.read_text() != notice:
+            from mobex.simulate.world import simulate_world
+
+            world = simulate_world(settings.simulate, settings.lag)
+            stamp.unlink(missing_ok=True)
+            for path, table in zip(paths, world, strict=True):
+                write = table.to_csv if path.suffix == ".csv" else table.to_parquet
+                with atomically(path) as scratch:
+                    write(scratch, index=False)
+            write_text(stamp, notice)
+    return settings.model_copy(update={"tables": TABLES, "flows": FLOWS, "geometry": GEOMETRY})

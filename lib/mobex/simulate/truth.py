@@ -1,0 +1,43 @@
+"""The true effect of a shift in a simulated study."""
+
+import numpy as np
+import pandas as pd
+
+from mobex.effects import Average, Part, contrast
+from mobex.estimators.linear import Regression
+from mobex.policies import Shift
+from mobex.simulate.response import COMPONENTS, SUSCEPTIBILITY, TOTAL, excess_deaths
+from mobex.study.cross_section import CrossSection
+from mobex.study.study import Study
+
+
+class Truth:
+    """What the simulation's own formula gives for one year, with no noise and no model."""
+
+    def __init__(self, study: Study, year: int | None) -> None:
+        names = list(COMPONENTS.index)
+        self.data = CrossSection.from_inputs(study.inputs, names, "truth", year, study.settings.lag)
+        self.traits = study.inputs.table(year, SUSCEPTIBILITY).loc[self.data.units]
+
+    def _make_up(self) -> np.ndarray:
+        """Each component's share of extra PM2.5: as between areas with the same covariates."""
+        adjustment = Regression(self.data.covariate_matrix().to_numpy())
+        components = adjustment.weighted_residuals(self.data.home.to_numpy())
+        total = components.sum(axis=1)
+        return total @ components / (total @ total)
+
+    def effect(
+        self,
+        shift: Shift,
+        part: Part = "total",
+        average: Average = "units",
+        rows: np.ndarray | None = None,
+    ) -> float:
+        """The effect of a shift in the exposures' own units, in deaths per 100."""
+        amounts = pd.Series(shift.by).reindex([*COMPONENTS.index, TOTAL], fill_value=0.0)
+        components = amounts.drop(TOTAL) + amounts[TOTAL] * self._make_up()
+        policy = Shift(by=components.to_dict(), where=shift.where)
+        before, after, rows, shares = contrast(self.data, policy, part, average, rows)
+        others = (self.data.time_at_home.to_numpy(), self.traits)
+        change = excess_deaths(*after, *others) - excess_deaths(*before, *others)
+        return float(shares @ change[rows])

@@ -1,0 +1,1 @@
+"""From a study file and its tables to one cross-section per year."""

@@ -1,0 +1,213 @@
+"""One year's units, with everything that a fit needs."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from mobex import display
+from mobex.errors import InputError, examples
+from mobex.estimators.linear import Regression, varies
+from mobex.mobility import ExposureMapping
+from mobex.policies import Policy
+from mobex.study.inputs import Inputs, join
+from mobex.study.join_report import JoinReport
+from mobex.study.schema import Columns, Flows
+from mobex.study.source import Source
+from mobex.validation import validated
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossSection:
+    """Series and frames are indexed by unit id, sorted, so the order of input rows is moot."""
+
+    outcome: pd.Series  # Y
+    home: pd.DataFrame  # W, (units, exposures)
+    away: pd.DataFrame  # G, (units, exposures)
+    time_at_home: pd.Series  # tau
+    covariates: pd.DataFrame  # X
+    population: pd.Series | None
+    region: pd.Series | None
+    places: pd.DataFrame  # W wherever it is known: a destination needs no outcome
+    mapping: ExposureMapping  # from places to units
+    join: JoinReport
+    files: dict[str, str]  # by column: where it came from
+    name: str  # of the exposure set
+    year: int | None  # of the outcome
+
+    @classmethod
+    def from_frames(
+        cls,
+        table: pd.DataFrame,
+        flows: pd.DataFrame,
+        *,
+        unit: str,
+        outcome: str,
+        exposures: Sequence[str],
+        covariates: Sequence[str] = (),
+        population: str | None = None,
+        region: str | None = None,
+        neighbours: pd.DataFrame | None = None,
+    ) -> "CrossSection":
+        """From a row per unit, and flows with `origin`, `destination` and `weight` in units of time."""
+        if neighbours is not None:
+            raise InputError("mobex has no spatial effects; leave `neighbours` unset.")
+        names = list(dict.fromkeys([exposures] if isinstance(exposures, str) else exposures))
+        if not names:
+            raise InputError("`exposures` must name at least one column.")
+        roles = {"unit": unit, "outcome": outcome, "population": population, "region": region}
+        columns = validated(Columns, roles | {"covariates": covariates}, "from_frames")
+        columns.check_roles(names)
+        sources = [Source.of(table, "table")], [Source.of(flows, "flows")]
+        inputs = join(*sources, columns, names, Flows(file="flows", measures="time"))
+        return cls.from_inputs(inputs, names, name="+".join(names))
+
+    @classmethod
+    def from_inputs(
+        cls, inputs: Inputs, exposures: list[str], name: str, year: int | None = None, lag: int = 0
+    ) -> "CrossSection":
+        columns, network = inputs.columns, inputs.network
+        exposure_year = None if year is None else year - lag
+        exposure = inputs.table(exposure_year, exposures)
+        others = [columns.outcome, *columns.covariates, columns.population, columns.region]
+        table = inputs.table(year, list(filter(None, others)))
+
+        report = JoinReport(inputs.units)
+        report.require("outcome", table[columns.outcome].notna(), f"no {columns.outcome}")
+        for column in exposures:
+            when = f" in {exposure_year}" if lag else ""
+            report.require(f"exposure {column}", exposure[column].notna(), f"no {column}{when}")
+        for column in columns.covariates:
+            report.require(f"covariate {column}", table[column].notna(), f"no {column}")
+        if columns.population:
+            populated = table[columns.population] > 0
+            report.require("population", populated, f"no {columns.population}, or zero")
+        report.require("flows", network.time_at_home.notna(), "no flows from it")
+
+        places, table = exposure.dropna(), table.loc[report.kept]
+        mapping = network.mapping(table.index, places.index)
+        data = cls(
+            outcome=table[columns.outcome],
+            home=places.loc[table.index],
+            away=pd.DataFrame(mapping(places.to_numpy()), table.index, exposures),
+            time_at_home=network.time_at_home.reindex(table.index),
+            covariates=table[columns.covariates],
+            population=table[columns.population] if columns.population else None,
+            region=table[columns.region] if columns.region else None,
+            places=places,
+            mapping=mapping,
+            join=report,
+            files=inputs.files,
+            name=name,
+            year=year,
+        )
+        data._check_variation()
+        return data
+
+    @property
+    def units(self) -> pd.Index:
+        return self.outcome.index
+
+    @property
+    def description(self) -> str:
+        """For messages: the outcome's file, the exposure set and the year."""
+        when = "" if self.year is None else f", {self.year}"
+        return f"{self.files[str(self.outcome.name)]} (exposures {self.name!r}{when})"
+
+    def __len__(self) -> int:
+        return len(self.outcome)
+
+    def covariate_matrix(self) -> pd.DataFrame:
+        """X as numbers, with an indicator for each category of a text column."""
+        if self.covariates.columns.empty:
+            return self.covariates.astype(float)
+        return pd.get_dummies(self.covariates, prefix_sep=": ", dtype=float)
+
+    def change(self, policy: Policy) -> tuple[np.ndarray, np.ndarray]:
+        """dW and dG = alpha dW under a policy, each (units, exposures)."""
+        if not isinstance(policy, Policy):
+            raise InputError(f"Expected a policy, such as Shift(sd=0.05), not {policy!r}.")
+        change = policy.change(self.places, self.home.std())
+        return change[self.places.index.get_indexer(self.units)], self.mapping(change)
+
+    def replace(
+        self,
+        *,
+        time_at_home: ArrayLike | None = None,
+        away: ArrayLike | None = None,
+        outcome: ArrayLike | None = None,
+    ) -> "CrossSection":
+        """A copy with another tau, G or Y, for simulations. dG still comes from the flows.
+
+        A Series or frame is matched by id; an array follows the order of `units`.
+        """
+        given = {"time_at_home": time_at_home, "away": away, "outcome": outcome}
+        changes = {
+            name: _like(getattr(self, name), values, name)
+            for name, values in given.items()
+            if values is not None
+        }
+        data = dataclasses.replace(self, **changes)
+        if not data.time_at_home.between(0, 1).all():
+            raise InputError("`time_at_home` must lie between 0 and 1.")
+        data._check_variation()
+        return data
+
+    def _check_variation(self) -> None:
+        if len(self) < 2:
+            raise InputError(
+                f"{self.description} has {len(self)} usable rows. {self.join.losses()}"
+            )
+        values = self.home.assign(**{str(self.outcome.name): self.outcome})
+        for column in values.columns[~varies(values.to_numpy())]:
+            when = "" if self.year is None else f" for {self.year}"
+            raise InputError(
+                f"{self.files[column]}, column {column!r}: constant. Every row used{when} "
+                f"({examples(self.units, 3)}) holds {values[column].iloc[0]:g}."
+            )
+
+    def check_identified(self) -> None:
+        """Refuse an exposure that the covariates determine: no data could show its effect."""
+        home = (self.home / self.home.std()).to_numpy()
+        left_over = Regression(self.covariate_matrix().to_numpy()).weighted_residuals(home)
+        for column in self.home.columns[left_over.std(axis=0) < 1e-6]:
+            raise InputError(
+                f"{self.files[column]}, column {column!r}: the covariates "
+                f"({examples(self.covariates.columns)}) determine this exposure exactly in "
+                f"{self.description}, so its effect cannot be told from theirs."
+            )
+
+    def _facts(self) -> display.Shown:
+        return display.facts(
+            f"Cross-section: {self.name}" + ("" if self.year is None else f", {self.year}"),
+            {
+                "Areas": f"{len(self):,} of {self.join.steps[0].kept:,}",
+                "Outcome": self.outcome.name,
+                "Exposures": ", ".join(self.home.columns),
+                "Covariates": ", ".join(self.covariates.columns) or "none",
+                "Mean time at home": f"{self.time_at_home.mean():.1%}",
+                "Travel to places without exposure": f"{self.mapping.unknown_share.mean():.1%}",
+            },
+        )
+
+    def __repr__(self) -> str:
+        return self._facts().text
+
+    def _repr_html_(self) -> str:
+        return self._facts().html
+
+
+def _like(
+    template: pd.Series | pd.DataFrame, values: ArrayLike, name: str
+) -> pd.Series | pd.DataFrame:
+    if isinstance(values, pd.Series | pd.DataFrame):
+        values = values.set_axis(values.index.astype(str)).reindex_like(template)
+    array = np.asarray(values, float)
+    if array.shape not in ((), template.shape) or not np.isfinite(array).all():
+        raise InputError(f"`{name}` needs a finite value for every unit, shaped {template.shape}.")
+    replaced = template.copy()
+    replaced.iloc[:] = array
+    return replaced

@@ -1,0 +1,29 @@
+"""The units' shapes, for maps."""
+
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+
+from mobex.errors import InputError
+from mobex.study.files import PARQUET_SUFFIXES
+from mobex.study.ids import Spellings, require_overlap
+from mobex.study.source import Source
+
+
+def read_geometry(path: Path, id_column: str, units: pd.Index) -> gpd.GeoSeries:
+    """The shapes of those `units` that the file holds, by id."""
+    read = gpd.read_parquet if path.suffix.lower() in PARQUET_SUFFIXES else gpd.read_file
+    try:
+        frame = read(path)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"{path.name} cannot be read as geometry: {error}") from None
+    if not isinstance(frame, gpd.GeoDataFrame):
+        raise InputError(f"{path.name} holds no shapes.")
+    source, known = Source.of(frame, path.name), units.to_series()
+    ids = source.ids(id_column)
+    source.refuse(ids.duplicated(keep=False), "more than one shape has the same id", id_column)
+    spelled = Spellings([ids, known])
+    require_overlap(spelled(ids), path.name, spelled(known), "the tables")
+    shapes = source.frame.geometry.set_axis(spelled(ids)).reindex(spelled(known)).set_axis(units)
+    return shapes[~(shapes.isna() | shapes.is_empty)]

@@ -1,0 +1,52 @@
+"""How many units each step of a join kept and lost, and why."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from mobex import display
+from mobex.errors import examples
+
+
+class Step(NamedTuple):
+    requirement: str
+    reason: str
+    kept: int
+    lost: pd.Index
+
+
+class JoinReport:
+    """Narrows down the units one requirement at a time, and remembers each loss."""
+
+    def __init__(self, units: pd.Index) -> None:
+        self.kept = units
+        self.steps = [Step("in any table", "", len(units), units[:0])]
+
+    def require(self, requirement: str, met: pd.Series, reason: str) -> None:
+        """Keep the units for which `met`, indexed by unit, is true."""
+        passes = met.reindex(self.kept, fill_value=False).to_numpy()
+        self.steps.append(Step(requirement, reason, int(passes.sum()), self.kept[~passes]))
+        self.kept = self.kept[passes]
+
+    def frame(self) -> pd.DataFrame:
+        """A row for each step: `step`, `kept`, `lost`, `why` and `examples`."""
+        rows = [
+            (requirement, kept, len(lost), reason if len(lost) else "", examples(lost, 3))
+            for requirement, reason, kept, lost in self.steps
+        ]
+        return pd.DataFrame(rows, columns=["step", "kept", "lost", "why", "examples"])
+
+    def losses(self) -> str:
+        """The steps that lost anything, in a sentence."""
+        lost = [
+            f"{len(step.lost):,} with {step.reason} ({examples(step.lost, 3)})"
+            for step in self.steps
+            if len(step.lost)
+        ]
+        return f"Left out: {'; '.join(lost)}." if lost else "No area was left out."
+
+    def __repr__(self) -> str:
+        return display.table(self.frame()).text
+
+    def _repr_html_(self) -> str:
+        return display.table(self.frame()).html

@@ -1,0 +1,31 @@
+"""The units in which people read an effect."""
+
+from dataclasses import dataclass
+
+from mobex import display
+from mobex.study.schema import Settings
+
+PER = 100_000
+
+
+@dataclass(frozen=True)
+class OutcomeScale:
+    """Rates are shown per 100,000, whatever their denominator in the tables."""
+
+    label: str  # such as "deaths at 65+ per 100,000"
+    factor: float  # from the outcome's own units
+    higher_is_worse: bool
+
+    @classmethod
+    def of(cls, settings: Settings) -> "OutcomeScale":
+        outcome = settings.outcome
+        label, worse = outcome.label or settings.columns.outcome, outcome.higher_is == "worse"
+        if outcome.per is None:
+            return cls(f"{label} ({outcome.unit})" if outcome.unit else label, 1.0, worse)
+        if outcome.label is None:
+            label = "cases"
+        adjusted = " (adjusted)" if outcome.kind == "adjusted_rate" else ""
+        return cls(f"{label} per {PER:,}{adjusted}", PER / outcome.per, worse)
+
+    def interval(self, estimate: float, lower: float, upper: float) -> str:
+        return display.interval(estimate * self.factor, lower * self.factor, upper * self.factor)

@@ -1,0 +1,212 @@
+"""A study: its settings and data, and the way in to its stored fits and results."""
+
+import os
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from mobex import display
+from mobex.digests import digest, file_digest, source_digest
+from mobex.errors import InputError, examples, unknown
+from mobex.estimators import estimator_class
+from mobex.fitting import Fit, Mobility
+from mobex.policies import Shift
+from mobex.simulate.files import with_simulated_files
+from mobex.simulate.response import TRUE_CAUSES
+from mobex.study import files
+from mobex.study.cross_section import CrossSection
+from mobex.study.inputs import join
+from mobex.study.outcome_scale import OutcomeScale
+from mobex.study.schema import read_settings
+from mobex.workbook import places
+from mobex.workbook.fit_cache import cached_fit
+from mobex.workbook.results import Results
+
+if TYPE_CHECKING:
+    from geopandas import GeoSeries
+
+# The code that a recorded number can depend on: all but the figures and the report.
+CALCULATIONS = ("*.py", "study/*.py", "estimators/**/*.py", "analyses/*.py", "simulate/*.py")
+
+
+def load_study(path: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> "Study":
+    """Read a study file and its tables. Fits and results go to `out`, or to outputs/<name>."""
+    return Study(places.locate(Path(path)), None if out is None else Path(out))
+
+
+class Study:
+    def __init__(self, path: Path, out: Path | None = None) -> None:
+        self.path, self.folder = path, path.parent
+        self.settings = read_settings(path)
+        self.name, self.simulated = self.settings.name, self.settings.simulate is not None
+        self.out = places.output_folder(self.name, out)
+        if self.simulated:
+            self.folder = self.out / "simulated"
+            self.settings = with_simulated_files(self.settings, self.folder)
+        settings, flows = self.settings, self.settings.flows
+        assert flows is not None
+        table_files = [file for entry in settings.tables for file in files.find(self.folder, entry)]
+        flow_files = files.find(self.folder, flows.file)
+        map_files = files.find(self.folder, settings.geometry.file) if settings.geometry else []
+        if len(map_files) > 1:
+            raise InputError(
+                f"{path.name}: `geometry.file` must be one file, not {len(map_files)}."
+            )
+        self._map_files = map_files
+        self.input_hashes = {
+            os.path.relpath(part, self.folder): file_digest(part)
+            for file in (*table_files, *flow_files, *map_files)
+            for part in files.parts(file)
+        }
+        self.inputs = join(
+            [files.read_table(file, settings.columns.unit) for file in table_files],
+            [files.read_table(file, flows.origin) for file in flow_files],
+            settings.columns,
+            settings.all_exposures + TRUE_CAUSES * self.simulated,
+            flows,
+            rates=settings.outcome.kind != "other",
+        )
+        self.scale = OutcomeScale.of(settings)
+        self.estimators, self.exposure_sets = settings.estimators, list(settings.exposures)
+        self.years = [self.resolve_year(year) for year in sorted(settings.years or [])]
+        self.years = self.years or self.years_with_data
+        # One year's worth: all years at once would fill the memory in a national study.
+        self._cross_sections = lru_cache(len(self.exposure_sets))(self._assemble)
+
+    def __fspath__(self) -> str:
+        # A notebook's `study` parameter is replaced by the study, and that cell may run twice.
+        return str(self.path)
+
+    @cached_property
+    def years_with_data(self) -> list[int | None]:
+        """The outcome years for which every column has values; [None] without a year column."""
+        if not self.settings.columns.year:
+            return [None]
+        years = [year for year in self.inputs.table_years if not self.lacking(year)]
+        if not years:
+            last = self.inputs.table_years[-1]
+            raise InputError(f"{self.path.name}: no year has all its data. {self.lacking(last)}")
+        return list(years)
+
+    def lacking(self, year: int) -> str:
+        """Why a year cannot be analysed, or nothing if it can."""
+        columns, lag = self.settings.columns, self.settings.lag
+        needed = dict.fromkeys([columns.outcome, *columns.covariates, columns.population], year)
+        needed |= dict.fromkeys(self.settings.all_exposures, year - lag)
+        for column, wanted in needed.items():
+            if column and not self.inputs.has_year(column, wanted):
+                because = f" (`exposure_lag` is {lag})" if wanted != year else ""
+                return f"{self.inputs.files[column]} has no {column!r} for {wanted}{because}."
+        return ""
+
+    def resolve_year(self, year: int | str | None) -> int | None:
+        """The year, checked against the data. None stands for the study's last."""
+        if year is None:
+            return self.years[-1]
+        if not self.settings.columns.year:
+            raise InputError(f"{self.path.name} has no `columns.year`, so no year {year}.")
+        if not str(year).isdecimal() or int(year) not in self.years_with_data:
+            reason = self.lacking(int(year)) if str(year).isdecimal() else ""
+            raise InputError(
+                f"{self.path.name}: the year {year} cannot be analysed. {reason} "
+                f"Years with data: {examples(self.years_with_data, 40)}."
+            )
+        return int(year)
+
+    def resolve_estimators(self, estimator: str) -> list[str]:
+        """One estimator, checked, or the study's own for "all"."""
+        if estimator == "all":
+            return self.estimators
+        estimator_class(estimator)
+        return [estimator]
+
+    def _resolve_set(self, exposures: str | None) -> str:
+        if exposures is not None and exposures not in self.exposure_sets:
+            raise InputError(unknown("exposure set", exposures, self.exposure_sets))
+        return exposures or self.exposure_sets[0]
+
+    def cross_section(self, year: int | None = None, exposures: str | None = None) -> CrossSection:
+        """One outcome year (by default the last) and one exposure set (by default the first)."""
+        year, name = self.resolve_year(year), self._resolve_set(exposures)
+        return self._cross_sections(name, year)
+
+    def _assemble(self, name: str, year: int | None) -> CrossSection:
+        columns = self.settings.exposures[name]
+        return CrossSection.from_inputs(self.inputs, columns, name, year, self.settings.lag)
+
+    def shift(self, exposures: str | None = None) -> Shift:
+        """`shift_sd` times each exposure's mean yearly SD: one shift, so that years compare."""
+        names = self.settings.exposures[self._resolve_set(exposures)]
+        return Shift(by={name: self.settings.shift_sd * self.inputs.sd(name) for name in names})
+
+    def label(self, exposure: str) -> str:
+        """An exposure's name, with its unit where the study gives one."""
+        unit = self.settings.units.get(exposure)
+        return f"{exposure} ({unit})" if unit else exposure
+
+    @cached_property
+    def geometry(self) -> "GeoSeries | None":
+        """The shapes of the units, by id, if the study has any."""
+        if self.settings.geometry is None:
+            return None
+        from mobex.study.geometry import read_geometry
+
+        id_column = self.settings.geometry.unit or self.settings.columns.unit
+        return read_geometry(self._map_files[0], id_column, self.inputs.units)
+
+    def unfitted(
+        self, year: int | None, estimator: str, exposures: str | None = None, **options: Any
+    ) -> Fit:
+        """A model with the study's seed and options, checked against the data."""
+        defaults = {"seed": self.settings.seed, **self.settings.options.get(estimator, {})}
+        return Fit(self.cross_section(year, exposures), estimator, **(defaults | options))
+
+    def fit(
+        self,
+        year: int | None,
+        estimator: str,
+        exposures: str | None = None,
+        *,
+        mobility: Mobility = True,
+        **options: Any,
+    ) -> Fit:
+        """`mobex.fit` with the study's seed and options, made once and then read from disk."""
+        model = self.unfitted(year, estimator, exposures, mobility=mobility, **options)
+        return cached_fit(model, self.out / "fits")
+
+    def fingerprint(self, estimator: str | None = None) -> str:
+        """A hash of what a result depends on. Adding a year or an estimator leaves it alone."""
+        settings = self.settings.model_dump(exclude={"years", "estimators", "options"})
+        options = self.settings.options.get(estimator or "")
+        order = self.exposure_sets
+        return digest(settings, order, options, self.input_hashes, source_digest(*CALCULATIONS))
+
+    @property
+    def results(self) -> Results:
+        """What the notebooks have recorded, as far as it is current."""
+        return Results(self)
+
+    def record(self, frame: pd.DataFrame, analysis: str | None = None) -> None:
+        """Store a notebook's results, and add those that are effects to effects.csv."""
+        self.results.record(frame, analysis)
+
+    def _facts(self) -> display.Shown:
+        sets = self.settings.exposures.items()
+        facts = {
+            "Outcome": self.scale.label,
+            "Exposures": "; ".join(f"{name}: {', '.join(columns)}" for name, columns in sets),
+            "Areas in the tables": f"{len(self.inputs.units):,}",
+        }
+        if self.settings.columns.year:
+            facts["Outcome years"] = examples(self.years, 40)
+            facts["Exposure lag, years"] = str(self.settings.lag)
+        facts["Estimators"] = ", ".join(self.estimators)
+        return display.facts(f"Study: {self.name}" + " (simulated data)" * self.simulated, facts)
+
+    def __repr__(self) -> str:
+        return self._facts().text
+
+    def _repr_html_(self) -> str:
+        return self._facts().html

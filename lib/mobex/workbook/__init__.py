@@ -1,0 +1,1 @@
+"""Batch runs: executing notebooks, storing their results, and rendering the report."""

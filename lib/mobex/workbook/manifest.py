@@ -1,0 +1,23 @@
+"""The manifest: what went into an output folder."""
+
+import platform
+from importlib.metadata import distributions
+
+from mobex.digests import source_digest
+from mobex.study.study import Study
+from mobex.workbook.results import FORMAT_VERSION
+from mobex.workbook.storage import write_json
+
+
+def write_manifest(study: Study) -> None:
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "simulated": study.simulated,
+        "inputs": study.input_hashes,
+        "settings": study.settings.model_dump(mode="json"),
+        "seed": study.settings.seed,
+        "library": source_digest("**/*.py"),
+        "python": platform.python_version(),
+        "packages": dict(sorted((package.name, package.version) for package in distributions())),
+    }
+    write_json(study.out / "manifest.json", manifest)

@@ -1,0 +1,59 @@
+"""An executed notebook as blocks of HTML that need no script and no network."""
+
+import base64
+from collections.abc import Iterator
+from html import escape
+from typing import NamedTuple
+
+from latex2mathml.converter import convert
+from markdown_it import MarkdownIt
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+from nbformat import NotebookNode
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import PythonLexer
+
+# The injected parameters hold this computer's paths, and the rest are papermill's error notices.
+HIDDEN_TAGS = {"parameters", "injected-parameters", "papermill-error-cell-tag"}
+CODE_FORMAT = HtmlFormatter(style="friendly", nobackground=True)
+
+
+def _mathml(latex: str, options: dict[str, bool]) -> str:
+    return convert(latex, display="block" if options["display_mode"] else "inline")
+
+
+_MARKDOWN = MarkdownIt("commonmark").enable("table").use(dollarmath_plugin, renderer=_mathml)
+
+
+class Block(NamedTuple):
+    """`kind` is text, code, output or figure. A figure has a `png`, and `html` describes it."""
+
+    kind: str
+    html: str
+    png: bytes = b""
+
+
+def blocks(notebook: NotebookNode) -> Iterator[Block]:
+    for cell in notebook.cells:
+        if HIDDEN_TAGS.intersection(cell.metadata.get("tags", [])):
+            continue
+        if cell.cell_type == "markdown":
+            yield Block("text", _MARKDOWN.render(cell.source))
+        elif cell.cell_type == "code" and cell.source.strip():
+            yield Block("code", highlight(cell.source, PythonLexer(), CODE_FORMAT))
+            yield from filter(None, map(_output, cell.outputs))
+
+
+def _output(output: NotebookNode) -> Block | None:
+    """Warnings and tracebacks stay in the executed notebook: they name this computer's files."""
+    data = output.get("data", {})
+    if "image/png" in data:
+        return Block(
+            "figure", escape(data.get("text/plain", "")), base64.b64decode(data["image/png"])
+        )
+    if "text/html" in data:
+        return Block("output", data["text/html"])
+    if "text/markdown" in data:
+        return Block("text", _MARKDOWN.render(data["text/markdown"]))
+    text = output.text if output.get("name") == "stdout" else data.get("text/plain")
+    return Block("output", f"<pre>{escape(text)}</pre>") if text else None

@@ -1,0 +1,134 @@
+"""Recorded results: one small JSON file for each analysis, year and estimator."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from mobex.effects import COLUMNS, KEY_COLUMNS
+from mobex.errors import InputError
+from mobex.workbook.storage import lock, write_json, write_text
+
+if TYPE_CHECKING:
+    from mobex.study.study import Study
+
+FORMAT_VERSION = 1
+
+
+def record_name(analysis: str, year: int | None, estimator: str | None) -> str:
+    return "-".join(str(part) for part in (analysis, year, estimator) if part is not None)
+
+
+@dataclass(frozen=True)
+class Record:
+    """The layout of a record's file."""
+
+    format_version: int
+    analysis: str
+    year: int | None
+    estimator: str | None
+    fingerprint: str
+    simulated: bool
+    listed: bool  # whether the study file listed this year and estimator, or they were extras
+    rows: list[dict[str, Any]]
+
+
+def _records(out: Path) -> Iterator[Record]:
+    for path in sorted((out / "results").glob("*.json")):
+        try:
+            values = json.loads(path.read_bytes())
+            newer = values["format_version"] > FORMAT_VERSION
+            record = None if newer else Record(**values)
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{path} is damaged. Delete it, and run the study again.") from None
+        if record is None:
+            raise InputError(f"{path} was written by a newer mobex. Upgrade to read it.")
+        yield record
+
+
+def _frame(records: list[Record]) -> pd.DataFrame:
+    frame = pd.DataFrame([row for record in records for row in record.rows])
+    types = {"year": "Int64", "lag": "Int64"}
+    types |= dict.fromkeys(["estimate", "lower", "upper", "sd", "ess", "r_hat"], "float64")
+    return frame.astype({name: kind for name, kind in types.items() if name in frame})
+
+
+def read_results(out: str | os.PathLike[str]) -> dict[str, pd.DataFrame]:
+    """Everything recorded in an output folder, by analysis, whether or not it is still current."""
+    if not Path(out, "results").is_dir():
+        raise InputError(f"{out} holds no recorded results.")
+    records = list(_records(Path(out)))
+    analyses = dict.fromkeys(record.analysis for record in records)
+    return {name: _frame([r for r in records if r.analysis == name]) for name in analyses}
+
+
+class Results:
+    """A study's records. One made from other inputs, settings or code is kept but not shown."""
+
+    def __init__(self, study: "Study") -> None:
+        self.study = study
+
+    def path(self, analysis: str, year: int | None, estimator: str | None) -> Path:
+        return self.study.out / "results" / f"{record_name(analysis, year, estimator)}.json"
+
+    def is_listed(self, year: int | None, estimator: str | None) -> bool:
+        return year in (None, *self.study.years) and estimator in (None, *self.study.estimators)
+
+    def current(self) -> list[Record]:
+        return [
+            record
+            for record in _records(self.study.out)
+            if record.fingerprint == self.study.fingerprint(record.estimator)
+            and (not record.listed or self.is_listed(record.year, record.estimator))
+        ]
+
+    def table(self, analysis: str) -> pd.DataFrame:
+        """One analysis's rows, over all years and estimators; empty if it has not run."""
+        return _frame([record for record in self.current() if record.analysis == analysis])
+
+    def effects(self) -> pd.DataFrame:
+        """Every estimate, as in effects.csv."""
+        estimates = [record for record in self.current() if record.rows[0].keys() >= set(COLUMNS)]
+        return _frame(estimates).reindex(columns=COLUMNS)
+
+    def write_effects(self) -> None:
+        path = self.study.out / "effects.csv"
+        with lock(path):
+            write_text(path, self.effects().to_csv(index=False, lineterminator="\n"))
+
+    def record(self, frame: pd.DataFrame, analysis: str | None = None) -> None:
+        if analysis is not None:
+            frame = frame.assign(analysis=analysis)
+        if "analysis" not in frame or not all(
+            re.fullmatch(r"\w+", str(a)) for a in frame["analysis"]
+        ):
+            raise InputError("Name the analysis in one word: study.record(frame, 'my_analysis').")
+        if set(COLUMNS) <= set(frame.columns) and frame.duplicated(KEY_COLUMNS).any():
+            raise InputError(
+                "Two estimates have the same labels. Tell them apart by a column such as "
+                "`variant` or `policy`."
+            )
+        # Through JSON, so that dates and NumPy's types become plain values; floats stay exact.
+        plain = frame.astype(object).where(frame.notna(), None).to_dict("records")
+        grouped: dict[tuple[str, int | None, str | None], list[dict[str, Any]]] = {}
+        for row in json.loads(json.dumps(plain, default=str)):
+            year = None if row.get("year") is None else int(row["year"])
+            grouped.setdefault((row["analysis"], year, row.get("estimator")), []).append(row)
+        for (name, year, estimator), rows in grouped.items():
+            record = Record(
+                format_version=FORMAT_VERSION,
+                analysis=name,
+                year=year,
+                estimator=estimator,
+                fingerprint=self.study.fingerprint(estimator),
+                simulated=self.study.simulated,
+                listed=self.is_listed(year, estimator),
+                rows=rows,
+            )
+            write_json(self.path(name, year, estimator), vars(record))
+        self.write_effects()

@@ -1,0 +1,73 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Data
+#
+# Which areas does the study rest on? An area enters a year's analysis only if it has an outcome,
+# every exposure, every covariate, and flows that say where its residents spend their time. This
+# page counts each area that falls out, because losses are rarely random: suppressed death counts,
+# for one, remove the small and the rural.
+
+# %% tags=["parameters"]
+study = "params/demo.yml"  # the study file
+out = None  # where results go; None means outputs/<name>
+
+# %%
+import mobex
+from mobex.analyses import data_prep
+from mobex.display import table
+
+study = mobex.load_study(study, out)
+study
+
+# %% [markdown]
+# ## One year, step by step
+#
+# A *cross-section* is one year of outcomes with one set of exposures. The year is always the
+# outcome's; exposures are taken from as many years earlier as the lag says, so that the cause comes
+# before the effect. Here is the last year, with the headline exposures.
+
+# %%
+data = study.cross_section()
+data
+
+# %% [markdown]
+# Each step below keeps the areas that meet one more requirement. Look for a step that loses many:
+# a covariate that costs a fifth of the areas may do more harm than good.
+
+# %%
+data.join
+
+# %%
+data_prep.describe(study, data)
+
+# %% [markdown]
+# ## Every year
+#
+# If the areas change much between years, so does the population that the effects describe.
+#
+# An area that drops out still counts as a *destination* as long as its exposure is known. The last
+# column is the share of travel that goes where exposure is not known. That time is given the mean
+# exposure of the area's other destinations, which is harmless only while the share is small.
+
+# %%
+joins = data_prep.joins(study)
+table(data_prep.kept_by_year(joins))
+
+# %% [markdown]
+# ## The variables
+#
+# Check that each is in the units that you expect. A text covariate appears as the share of areas in
+# each category.
+
+# %%
+table(data_prep.variables(study, data))
+
+# %%
+study.record(joins, "data_prep")

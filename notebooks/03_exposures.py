@@ -1,0 +1,63 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Exposures
+#
+# Is the air that people travel to different from the air at home? Each area has two exposures to
+# every pollutant: $W_i$ at home, and $G_i$ away, which averages over its residents' destinations
+# by the time spent in each:
+#
+# $$G_i = \sum_j \alpha_{ij} W_j$$
+
+# %% tags=["parameters"]
+study = "params/demo.yml"  # the study file
+out = None  # where results go; None means outputs/<name>
+year = None  # the year of the outcome; None means the last
+
+# %%
+import mobex
+from mobex import plots
+from mobex.analyses import exposures
+from mobex.display import table
+
+study = mobex.load_study(study, out)
+year = study.resolve_year(year)
+study
+
+# %% [markdown]
+# ## Home and away, on the map
+#
+# Both maps share one colour scale. The right one is smoother, because it is an average. Look for
+# clean areas beside polluted ones: their residents meet more pollution than their address suggests.
+# In JupyterLab, two menus choose the pollutant and the region. (The paper's figure 1.)
+
+# %%
+areas = exposures.by_area(study, year)
+plots.MapExplorer(study, areas)
+
+# %% [markdown]
+# ## How much they differ
+#
+# The nearer the correlations in panel A are to one, the less is lost by ignoring mobility, and the
+# harder it is to tell the effect of home exposure from that of exposure away. In panel B, areas
+# above the diagonal travel to dirtier air. Panel C shows whether that is so on average. (The paper's
+# figure 14.)
+
+# %%
+plots.home_against_away(study, areas)
+
+# %%
+comparison = exposures.compare(areas)
+table(comparison.assign(exposure=comparison["exposure"].map(study.label)))
+
+# %%
+exposures.describe(study, year, comparison)
+
+# %%
+study.record(comparison.assign(year=year), "exposures")

@@ -1,0 +1,136 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Main effects
+#
+# What would happen to the outcome if pollution shifted a little, everywhere at once? The shift
+# changes each area's exposure at home by $\Delta W$, and through travel its exposure away by
+# $\Delta G$. The effect is the mean difference that this makes over the $n$ areas:
+#
+# $$\omega = \frac{1}{n} \sum_i \left[ Y_i(W_i + \Delta W_i, G_i + \Delta G_i) - Y_i(W_i, G_i) \right]$$
+
+# %% tags=["parameters"]
+study = "params/demo.yml"  # the study file
+out = None  # where results go; None means outputs/<name>
+year = None  # the year of the outcome; None means the last
+estimator = "all"  # basis, bart or ipw; "all" means the study's list
+
+# %%
+from IPython.display import display
+
+import mobex
+from mobex import plots
+from mobex.analyses import diagnostics, findings, main_effects
+from mobex.display import table
+
+study = mobex.load_study(study, out)
+year = study.resolve_year(year)
+study
+
+# %%
+findings.describe_shifts(study)
+
+# %% [markdown]
+# ## What must be true
+#
+# An estimate is a causal effect only under three assumptions (section 6.1 of the paper).
+#
+# 1. **No unmeasured confounding.** The covariates hold every common cause of pollution and the
+#    outcome. No data can confirm this, and it is the likeliest to fail. Ask what else differs
+#    between clean and polluted areas: smoking, climate, access to care.
+# 2. **Positivity.** Areas like the shifted ones exist. The positivity page checks this.
+# 3. **The right exposure mapping.** Other areas' pollution matters only through its average over the
+#    time spent there. That suits long-term exposure better than short peaks, and it needs flows
+#    that describe the people whose outcome is counted.
+#
+# The intervals also take the areas' errors as independent. Where neighbours share causes that the
+# covariates miss, they are too narrow.
+#
+# ## The models
+#
+# | Estimator | How it works | Where it is weak |
+# |---|---|---|
+# | `basis` | A smooth curve for each pollutant, with a prior that pulls the curve away towards the curve at home | Misses interactions, and takes the covariates as linear |
+# | `bart` | A sum of many small regression trees, which finds curves and interactions itself | Wider intervals, and some pull towards zero |
+# | `ipw` | Reweights the observed areas until they resemble the shifted ones, with no model of the outcome | Noisy when populations are small or the shift is large |
+#
+# Each is fitted three times: **with mobility**; with home exposure and **time at home only**; and
+# **without mobility**, as most studies are. If the second agrees with the first, any difference from
+# the third comes from adjusting for time at home, and not from the air that people travel to.
+
+# %%
+fits = main_effects.fit_models(study, year, estimator)
+effects = main_effects.estimate(study, fits)
+
+# %% [markdown]
+# ## The total effect
+#
+# Look at which side of zero the intervals lie, and at how far mobility moves them. The three models
+# use the same data, so whether their intervals overlap is no test of a difference between them.
+
+# %%
+totals = findings.select(effects)
+plots.by_model(study, totals)
+
+# %%
+findings.table(study, totals, ["estimator", "exposures"], "model")
+
+# %%
+findings.describe_year(study, effects)
+
+# %% [markdown]
+# ## At home and away
+#
+# The **direct** part moves exposure at home alone. The **spillover** is what moving exposure away
+# then adds. They sum to the total, but are less certain than it, since the two exposures are so
+# alike. Be wary of a spillover far out of proportion to the time that people spend away: it is more
+# likely to be regional confounding than an effect of travel.
+
+# %%
+parts = findings.parts(effects)
+plots.by_part(study, parts)
+
+# %%
+findings.table(study, parts, ["estimator", "exposures"], "part")
+
+# %% [markdown]
+# ## The average person
+#
+# So far every area has counted once, as in the paper. Here each counts by its population, which
+# gives the change for the study population as a whole.
+
+# %%
+findings.table(
+    study, findings.select(effects, average="people"), ["estimator", "exposures"], "model"
+)
+
+# %% [markdown]
+# ## Did the fitting work?
+#
+# For `basis` and `bart`, the chains should overlap like one fuzzy band. ArviZ's R-hat should be at
+# most 1.01, and its effective sample size (ESS) at least 400. An effect that misses either carries a
+# warning.
+#
+# For `ipw`, the weighted areas should match the shifted ones in mean and in variance, with no
+# weight so large that a few areas decide the answer.
+
+# %%
+for fit in fits:
+    if fit.mobility is True and fit.data.name == study.exposure_sets[0]:
+        display(plots.trace(study, fit) if fit.is_sampled else plots.balance(study, fit))
+
+# %%
+display(table(diagnostics.convergence(study, fits)), table(diagnostics.weights(study, fits)))
+
+# %% [markdown]
+# A stored fit answers other questions without sampling again. In the notebook, try
+# `fits[0].effect(mobex.Shift(sd=-0.1), part="spillover")`, which is in the outcome's own units.
+
+# %%
+study.record(effects)

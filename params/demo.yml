@@ -1,0 +1,25 @@
+# SIMULATED data on real ZIP locations in New York and New England, with a known true effect.
+# To study your own data, replace `simulate` with `tables` and `flows`: see docs/study-file.md.
+name: demo
+simulate: {units: 3000, years: 2011-2013}
+
+columns:
+  unit: zip
+  year: year
+  outcome: deaths_per_100
+  population: beneficiaries
+  region: state
+  covariates: [mean_age, pct_female, pct_dual, pct_white, mean_bmi, pct_smokers,
+               median_income, median_house_value, pct_poverty, pct_no_highschool,
+               log_density, pct_owner_occupied, summer_temperature, winter_temperature,
+               summer_humidity, winter_humidity]
+outcome: {label: deaths, kind: rate, per: 100}
+
+exposures:
+  mixture: [bc, nh4, no3, om, so4]
+  pm25: [pm25]
+units: {bc: µg/m³, nh4: µg/m³, no3: µg/m³, om: µg/m³, so4: µg/m³, pm25: µg/m³}
+
+estimators: [basis, bart, ipw]
+shift_sd: 0.05
+seed: 1
