@@ -12,7 +12,7 @@
 # How much of their time do people spend away from home, and where? Let $T_{ij}$ be the time that
 # residents of area $i$ spend in area $j$. The method keeps two things from these flows:
 #
-# $$\tau_i = \frac{T_{ii}}{\sum_k T_{ik}}, \qquad \alpha_{ij} = \frac{T_{ij}}{\sum_{k \ne i} T_{ik}}$$
+# $$\tau_i = \frac{T_{ii}}{\sum_k T_{ik}}, \quad \alpha_{ij} = \frac{T_{ij}}{\sum_{k\ne i} T_{ik}}$$
 #
 # The first is the share of time spent at home. The second divides the rest among the destinations.
 #

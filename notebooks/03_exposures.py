@@ -46,8 +46,8 @@ plots.MapExplorer(study, areas)
 #
 # The nearer the correlations in panel A are to one, the less is lost by ignoring mobility, and the
 # harder it is to tell the effect of home exposure from that of exposure away. In panel B, areas
-# above the diagonal travel to dirtier air. Panel C shows whether that is so on average. (The paper's
-# figure 14.)
+# above the diagonal travel to dirtier air. Panel C shows whether that is so on average. (The
+# paper's figure 14.)
 
 # %%
 plots.home_against_away(study, areas)

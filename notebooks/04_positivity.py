@@ -56,8 +56,8 @@ table(positivity.ratio_quantiles(ratios))
 # Three measures, over the areas that each part of the effect moves:
 #
 # - **Distance** is the median length of the shift, in SDs of the exposures given the covariates.
-#   It is larger for the direct and spillover parts, which move home and away exposure apart although
-#   they nearly always go together.
+#   It is larger for the direct and spillover parts, which move home and away exposure apart
+#   although they nearly always go together.
 # - **Outside range** is the share of shifted values that lie beyond all observed ones.
 # - **Beyond edge** is the share of areas that land past the 99th percentile of all areas, in the
 #   direction of their own shift. Above 0.9, the estimate gets a warning wherever it appears.

@@ -13,7 +13,7 @@
 # changes each area's exposure at home by $\Delta W$, and through travel its exposure away by
 # $\Delta G$. The effect is the mean difference that this makes over the $n$ areas:
 #
-# $$\omega = \frac{1}{n} \sum_i \left[ Y_i(W_i + \Delta W_i, G_i + \Delta G_i) - Y_i(W_i, G_i) \right]$$
+# $$\omega = \frac1n \sum_i [ Y_i(W_i + \Delta W_i, G_i + \Delta G_i) - Y_i(W_i, G_i) ]$$
 
 # %% tags=["parameters"]
 study = "params/demo.yml"  # the study file
@@ -45,8 +45,8 @@ findings.describe_shifts(study)
 #    outcome. No data can confirm this, and it is the likeliest to fail. Ask what else differs
 #    between clean and polluted areas: smoking, climate, access to care.
 # 2. **Positivity.** Areas like the shifted ones exist. The positivity page checks this.
-# 3. **The right exposure mapping.** Other areas' pollution matters only through its average over the
-#    time spent there. That suits long-term exposure better than short peaks, and it needs flows
+# 3. **The right exposure mapping.** Other areas' pollution matters only through its average over
+#    the time spent there. That suits long-term exposure better than short peaks, and it needs flows
 #    that describe the people whose outcome is counted.
 #
 # The intervals also take the areas' errors as independent. Where neighbours share causes that the
@@ -54,15 +54,16 @@ findings.describe_shifts(study)
 #
 # ## The models
 #
-# | Estimator | How it works | Where it is weak |
-# |---|---|---|
-# | `basis` | A smooth curve for each pollutant, with a prior that pulls the curve away towards the curve at home | Misses interactions, and takes the covariates as linear |
-# | `bart` | A sum of many small regression trees, which finds curves and interactions itself | Wider intervals, and some pull towards zero |
-# | `ipw` | Reweights the observed areas until they resemble the shifted ones, with no model of the outcome | Noisy when populations are small or the shift is large |
+# - `basis` fits a smooth curve to each pollutant, with a prior that pulls the curve away from home
+#   towards the curve at home. It misses interactions, and takes the covariates as linear.
+# - `bart` adds up many small regression trees, which find curves and interactions by themselves. It
+#   pays with wider intervals.
+# - `ipw` reweights the observed areas until they resemble the shifted ones, with no model of the
+#   outcome. It is noisy when populations are small or the shift is large.
 #
 # Each is fitted three times: **with mobility**; with home exposure and **time at home only**; and
-# **without mobility**, as most studies are. If the second agrees with the first, any difference from
-# the third comes from adjusting for time at home, and not from the air that people travel to.
+# **without mobility**, as most studies are. If the second agrees with the first, any difference
+# from the third comes from adjusting for time at home, and not from the air that people travel to.
 
 # %%
 fits = main_effects.fit_models(study, year, estimator)
@@ -114,8 +115,8 @@ findings.table(
 # ## Did the fitting work?
 #
 # For `basis` and `bart`, the chains should overlap like one fuzzy band. ArviZ's R-hat should be at
-# most 1.01, and its effective sample size (ESS) at least 400. An effect that misses either carries a
-# warning.
+# most 1.01, and its effective sample size (ESS) at least 400. An effect that misses either carries
+# a warning.
 #
 # For `ipw`, the weighted areas should match the shifted ones in mean and in variance, with no
 # weight so large that a few areas decide the answer.

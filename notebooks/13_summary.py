@@ -92,8 +92,8 @@ for name in other_sets:
 # %% [markdown]
 # ## Where people spend their time
 #
-# Mobility can matter only as far as people leave home (the paper's figure 13), and as far as the air
-# that they go to is different (figures 1 and 14, for the last year).
+# Mobility can matter only as far as people leave home (the paper's figure 13), and as far as the
+# air that they go to is different (figures 1 and 14, for the last year).
 
 # %%
 at_home = travel.time_at_home(study)

@@ -56,20 +56,23 @@ def table(frame: pd.DataFrame, title: str = "") -> Shown:
         return Shown("", "")
     if any(frame.index.names):
         frame = frame.reset_index()
-    cells = frame.astype(object).map(_cell).rename(columns=_header)
+    cells = pd.DataFrame(
+        {
+            str(column).replace("_", " "): [_cell(value, column) for value in values.tolist()]
+            for column, values in frame.items()
+        }
+    )
     html = cells.to_html(index=False, border=0, classes=_PLAIN)
     if title:
         html = html.replace("<thead>", f"<caption>{escape(title)}</caption><thead>", 1)
     return Shown(html, cells.to_string(index=False))
 
 
-def _header(name: object) -> str:
-    return str(name).replace("_", " ")
-
-
-def _cell(value: object) -> str:
+def _cell(value: object, column: object) -> str:
     if pd.isna(value):
         return ""
+    if isinstance(value, int) and column not in ("year", "lag"):
+        return f"{value:,}"
     return number(value) if isinstance(value, float) else str(value)
 
 

@@ -104,6 +104,11 @@ def contrast(
     return Contrast(before, after, rows, _shares(data, average, rows))
 
 
+def averages(data: CrossSection) -> list[Average]:
+    """The averages that the data allow."""
+    return ["units"] if data.population is None else ["units", "people"]
+
+
 def _shares(data: CrossSection, average: Average, rows: np.ndarray) -> np.ndarray:
     if average == "units":
         return np.full(len(rows), 1 / len(rows))
@@ -119,7 +124,7 @@ def group_rows(data: CrossSection, by: pd.Series | None) -> dict[str, np.ndarray
     """The positions of each group's units. A unit without a label is in no group."""
     if by is None:
         return {"all": np.arange(len(data))}
-    labels = by.set_axis(by.index.astype(str))
+    by = labels = by.set_axis(by.index.astype(str))
     if labels.index.has_duplicates:
         repeated = labels.index[labels.index.duplicated()].unique()
         raise InputError(f"`by` lists some units twice: {examples(repeated)}.")
@@ -132,5 +137,4 @@ def group_rows(data: CrossSection, by: pd.Series | None) -> dict[str, np.ndarray
     codes, _ = pd.factorize(labels, sort=True)
     groups = [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
     # Reindexing may have turned whole numbers into floats, so the names come from `by` itself.
-    names = by.set_axis(by.index.astype(str))
-    return {str(names[data.units[rows[0]]]): rows for rows in groups}
+    return {str(by[data.units[rows[0]]]): rows for rows in groups}

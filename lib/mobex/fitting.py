@@ -11,7 +11,7 @@ import xarray as xr
 from mobex import display, effects
 from mobex.convergence import Diagnostics
 from mobex.digests import digest, source_digest
-from mobex.effects import COLUMNS, PARTS, VALUE_COLUMNS, Average, Effect, Part
+from mobex.effects import COLUMNS, VALUE_COLUMNS, Average, Effect, Part
 from mobex.errors import InputError, UnsupportedShiftError, unknown
 from mobex.estimators import estimator_class, parse_options
 from mobex.estimators.design import Contrast, Design, Exposures
@@ -26,7 +26,7 @@ MODELS: dict[Mobility, str] = {
     False: "without mobility",
 }
 SPARE_ROWS = 10
-# A fit does not know which policies will follow, so it is judged on the paper's, with room to spare.
+# A fit cannot know which policies will follow, so it is judged on the paper's, with a margin.
 MONITORED = Shift(sd=0.05)
 MARGIN = 1.25
 
@@ -102,13 +102,18 @@ class Fit:
     def sample(self) -> "Fit":
         if not isinstance(self.model, OutcomeModel):
             return self
-        monitored = [self.contrast(MONITORED, part) for part in PARTS[:2]]
+        monitored = [
+            [self.contrast(MONITORED, part, average) for part in ("total", "direct")]
+            for average in effects.averages(self.data)
+        ]
         for trace in self.model.sample(self.seed):
-            total, direct = (self.model.contrast(trace, contrast) for contrast in monitored)
-            parts = (total, direct, total - direct)
-            if all(Diagnostics.of(draws).converged(MARGIN) for draws in parts):
+            draws = []
+            for contrasts in monitored:
+                total, direct = (self.model.contrast(trace, contrast) for contrast in contrasts)
+                draws += [total, direct, total - direct]
+            if all(Diagnostics.of(values).converged(MARGIN) for values in draws):
                 break
-        trace["posterior/omega"] = xr.DataArray(total, dims=("chain", "draw"))
+        trace["posterior/omega"] = xr.DataArray(draws[0], dims=("chain", "draw"))
         self.trace = trace
         return self
 

@@ -26,8 +26,8 @@ def kept_by_year(steps: pd.DataFrame) -> pd.DataFrame:
         {
             "exposures": name,
             "year": year,
-            "areas kept": f"{report['kept'].iloc[-1]:,}",
-            "areas lost": f"{report['lost'].sum():,}",
+            "areas kept": report["kept"].iloc[-1],
+            "areas lost": report["lost"].sum(),
             "why": "; ".join(f"{s.lost:,} with {s.why}" for s in report.itertuples() if s.lost),
             "travel to places without exposure": f"{report['travel_without_exposure'].iloc[0]:.1%}",
         }
@@ -64,7 +64,7 @@ def loose_ends(study: Study) -> list[str]:
         notes += [
             f"{year} is not analysed: {study.lacking(year)}"
             for year in inputs.table_years
-            if year not in study.years
+            if year not in study.years and inputs.has_year(inputs.columns.outcome, year)
         ]
     return notes
 

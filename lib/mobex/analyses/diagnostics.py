@@ -27,7 +27,7 @@ def convergence(study: Study, fits: Sequence[Fit]) -> pd.DataFrame:
         rows.append(
             _labels(fit)
             | {
-                "iterations": f"{fit.posterior.attrs['iterations']:,}",
+                "iterations": int(fit.posterior.attrs["iterations"]),
                 "ESS": effect.ess,
                 "R-hat": f"{effect.r_hat:.3f}",
                 "Monte Carlo error": error * study.scale.factor,
@@ -74,7 +74,7 @@ def weights(study: Study, fits: Sequence[Fit]) -> pd.DataFrame:
             _labels(fit)
             | {
                 "features": found.features,
-                "areas": f"{len(fit.data):,}",
+                "areas": len(fit.data),
                 "effective areas": found.effective_size,
                 "largest weight": found.values.max(),
                 "largest gap in means (SD)": f"{gaps['weighted'].abs().max():.4f}",

@@ -8,7 +8,7 @@ from mobex.study.study import Study
 
 def by_area(study: Study, year: int | None) -> pd.DataFrame:
     """W and G of every exposure in the study: `unit`, `region`, `exposure`, `home`, `away`."""
-    frames = {}
+    frames: dict[str, pd.DataFrame] = {}
     for name in study.exposure_sets:
         data = study.cross_section(year, name)
         for exposure in data.home.columns.difference(list(frames), sort=False):

@@ -25,6 +25,7 @@ def parts(effects: pd.DataFrame) -> pd.DataFrame:
 def _quote(study: Study, row: pd.Series) -> str:
     """An estimate and its interval, never without its warning."""
     text = study.scale.interval(row["estimate"], row["lower"], row["upper"])
+    text = text.replace(" ", "\N{NO-BREAK SPACE}")
     return f"{text} [{row['warning']}]" if row["warning"] else text
 
 
@@ -74,6 +75,16 @@ def _direction(study: Study, rising: bool) -> str:
     return "harm" if rising == study.scale.higher_is_worse else "benefit"
 
 
+def _span(study: Study, values: pd.Series) -> str:
+    ends = values.agg(["min", "max"]) * study.scale.factor
+    return " to ".join(dict.fromkeys(map(display.number, ends)))
+
+
+def _truth(study: Study, rows: pd.DataFrame) -> str:
+    known = "truth" in rows
+    return f" The simulation's true effect is {_span(study, rows['truth'])}." if known else ""
+
+
 def describe_year(study: Study, effects: pd.DataFrame) -> display.Shown:
     """A paragraph for each estimator and exposure set of one year."""
     paragraphs = []
@@ -89,13 +100,11 @@ def describe_year(study: Study, effects: pd.DataFrame) -> display.Shown:
             reading = (
                 f"If the assumptions hold, that points to {_direction(study, full['lower'] > 0)}."
             )
-        truth = ""
-        if "truth" in full:
-            truth = f" The simulation's true effect is {display.number(full['truth'] * study.scale.factor)}."
         paragraphs.append(
             f"By {estimator}, with mobility, the shift of {name} changes {study.scale.label} by "
             f"{_quote(study, full)}. {reading} Without mobility the estimate is "
-            f"{_quote(study, plain)}, and with time at home only {_quote(study, at_home_only)}.{truth}"
+            f"{_quote(study, plain)}, and with time at home only {_quote(study, at_home_only)}."
+            + _truth(study, rows)
         )
     return display.say(*paragraphs)
 
@@ -115,16 +124,13 @@ def describe_study(study: Study, effects: pd.DataFrame, exposures: str) -> displ
         extent = "all" if total in (above, below) else "some, but not all,"
         reading = f"If the assumptions hold, {extent} point to {_direction(study, above > 0)}."
 
-    def span(column: str) -> str:
-        ends = rows[column].agg(["min", "max"]) * study.scale.factor
-        return " to ".join(dict.fromkeys(map(display.number, ends)))
-
     warned = rows["warning"].astype(bool).sum()
     return display.say(
         f"The question: what would {shift_in_words(study, exposures)} do?",
-        f"With mobility, the estimated change in {study.scale.label} is {span('estimate')}, "
-        "depending on the year and the estimator."
-        + (f" The simulation's true effect is {span('truth')}." if "truth" in rows else ""),
+        f"With mobility, the estimated change in {study.scale.label} is "
+        + _span(study, rows["estimate"])
+        + ", depending on the year and the estimator" * (total > 1)
+        + f".{_truth(study, rows)}",
         f"95% intervals above zero: {above} of {total}. Below zero: {below}. {reading}",
         f"Estimates with a warning: {warned} of {total}; see the table." * bool(warned),
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mobex.analyses import positivity
-from mobex.effects import PARTS, Average
+from mobex.effects import PARTS, averages
 from mobex.fitting import MODELS, Fit
 from mobex.simulate.truth import Truth
 from mobex.study.study import Study
@@ -23,14 +23,11 @@ def fit_models(study: Study, year: int | None, estimator: str = "all") -> list[F
 
 def estimate(study: Study, fits: Sequence[Fit]) -> pd.DataFrame:
     """The rows of effects.csv. A simulated study's also have the `truth`."""
-    averages: list[Average] = (
-        ["units", "people"] if study.settings.columns.population else ["units"]
-    )
     truths = {year: Truth(study, year) for year in {f.data.year for f in fits} if study.simulated}
     frames = []
     for fit in fits:
         shift, parts = study.shift(fit.data.name), PARTS if fit.mobility is True else PARTS[:1]
-        frame = fit.effects(shift, part=parts, average=averages)
+        frame = fit.effects(shift, part=parts, average=averages(fit.data))
         unsupported = frame["part"].map(positivity.warnings(fit, shift, parts))
         frame["warning"] = (frame["warning"] + "; " + unsupported).str.strip("; ")
         if truth := truths.get(fit.data.year):

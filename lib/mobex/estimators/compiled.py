@@ -1,7 +1,7 @@
 """How the samplers are compiled with Numba."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from numba import njit
 
@@ -21,5 +21,5 @@ def entry_point(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Compile a function that only compiled code calls, and that allocates no array."""
     # Counting references to the arrays in a state would cost more than a small tree's update.
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, njit(error_model="numpy", forceinline=True, **options)(function))

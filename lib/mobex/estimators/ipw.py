@@ -19,7 +19,7 @@ LEAST_EFFECTIVE_SHARE = 0.1
 
 
 class IpwOptions(Options):
-    degree: int | None = Field(None, ge=1, le=6)
+    degree: int | None = Field(default=None, ge=1, le=6)
 
 
 class Ipw(WeightingEstimator):

@@ -24,7 +24,8 @@ class Basis:
         self.knots = quantiles[np.diff(quantiles, prepend=-np.inf) > 1e-6]
         terms = self._terms(values)
         self.means = terms.mean(axis=0)
-        triangle = np.linalg.qr((terms - self.means) / np.sqrt(len(values)), mode="r")
+        centred = (terms - self.means) / np.sqrt(len(values))
+        triangle = np.asarray(np.linalg.qr(centred, mode="r"))
         self.independent = np.zeros(terms.shape[1], bool)
         diagonal = np.diag(triangle)
         self.independent[: len(diagonal)] = np.abs(diagonal) > 1e-7

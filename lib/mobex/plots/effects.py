@@ -1,5 +1,7 @@
 """Estimates with their intervals. The frames come from `analyses.findings`."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -18,7 +20,7 @@ NOTHING = display.say("There are no estimates to draw.", kind="caution")
 def _draw(axes: Axes, study: Study, rows: pd.DataFrame, reach: float, upright: bool) -> None:
     """Each row's interval at its `position`, with a dagger for a warning, and the truth."""
 
-    def oriented(position: object, value: object) -> tuple[object, object]:
+    def oriented(position: Any, value: Any) -> tuple[Any, Any]:
         return (position, value) if upright else (value, position)
 
     for row in rows.itertuples():
@@ -28,8 +30,8 @@ def _draw(axes: Axes, study: Study, rows: pd.DataFrame, reach: float, upright: b
         axes.plot(*oriented([at, at], [lower, upper]), linewidth=1.8, **look)
         axes.plot(*oriented(at, estimate), MODEL_MARKERS[row.model], markersize=5, **look)
         if row.warning:
-            centred = {"ha": "center"} if upright else {"va": "center"}
-            axes.annotate("†", oriented(at, np.nan_to_num(upper)), color=INK, **centred)
+            end = oriented(at, np.nan_to_num(upper))
+            axes.annotate("†", end, color=INK, ha="center" if upright else "left", va="baseline")
         if "truth" in rows:
             truth = [row.truth * study.scale.factor] * 2
             axes.plot(*oriented([at - reach, at + reach], truth), color="black", linewidth=1.1)

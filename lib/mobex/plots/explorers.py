@@ -1,5 +1,6 @@
 """Widgets that redraw a figure. Where no kernel runs, as in the report, the figure shows alone."""
 
+from html import escape
 from typing import Any
 
 import ipywidgets
@@ -36,8 +37,8 @@ class MapExplorer:
         shown = exposure_maps(self.study, self.areas, self.pollutant.value, self.region.value)
         if isinstance(shown, Chart):
             self._still = shown._repr_mimebundle_()
-            picture = self._still[0]["image/png"]
-            self.picture.value = f'<img src="data:image/png;base64,{picture}" width="864">'
+            source = "data:image/png;base64," + self._still[0]["image/png"]
+            self.picture.value = f'<img src="{source}" alt="{escape(shown.description)}" width=864>'
         else:
             self._still = {"text/html": shown.html, "text/plain": shown.text}, {}
             self.picture.value = shown.html

@@ -20,7 +20,8 @@ def home_against_away(study: Study, areas: pd.DataFrame, exposure: str | None = 
     sns.barplot(
         comparison, x="correlation", y="exposure", color=PLACE_COLOURS["at home"], ax=correlations
     )
-    correlations.bar_label(correlations.containers[0], fmt="%.2f", padding=-28, color="white")
+    for line, value in enumerate(comparison["correlation"]):
+        correlations.text(value, line, f"{value:.2f} ", color="white", ha="right", va="center")
     correlations.set(title="A. Correlation", xlabel="Home with away", ylabel="")
 
     values = areas[areas["exposure"] == exposure]
@@ -41,8 +42,8 @@ def home_against_away(study: Study, areas: pd.DataFrame, exposure: str | None = 
         x=excess, y=comparison["exposure"], color=PLACE_COLOURS["away"], orient="y", ax=means
     )
     means.set(title="C. Mean exposure", xlabel="Away, above that at home", ylabel="")
-    means.xaxis.set_major_locator(MaxNLocator(4))
-    means.xaxis.set_major_formatter(PercentFormatter(1))
+    means.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5]))
+    means.xaxis.set_major_formatter(lambda share, _: f"{100 * share:zg}%")
     return chart
 
 

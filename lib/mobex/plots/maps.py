@@ -1,6 +1,6 @@
 """Equal-area maps of exposure."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ COLOURS = "viridis"
 
 
 def _equal_area(shapes: "GeoSeries") -> "GeoSeries":
-    """Lambert's azimuthal projection, centred on the shapes. Without a CRS they stay as they are."""
+    """Lambert's azimuthal projection, centred on the shapes, if they have a CRS."""
     if shapes.crs is None:
         return shapes
     centres = shapes.representative_point().to_crs(4326)
@@ -65,6 +65,6 @@ def exposure_maps(
         axes.set_title(title + where)
         axes.set_axis_off()
     scale = ScalarMappable(norm, COLOURS)
-    bar = {"location": "bottom", "shrink": 0.5, "aspect": 30, "extend": "both"}
+    bar: dict[str, Any] = {"location": "bottom", "shrink": 0.5, "aspect": 30, "extend": "both"}
     chart.colorbar(scale, ax=panels, label=study.label(exposure), **bar)
     return chart

@@ -35,7 +35,7 @@ themed = mpl.rc_context(STYLE)
 
 
 class Chart(Figure):
-    """A Matplotlib figure that shows itself in a notebook, with a description for screen readers."""
+    """A figure that shows itself in a notebook, with a description for screen readers."""
 
     def __init__(self, study: Study, description: str, height: float, width: float = WIDTH) -> None:
         super().__init__(figsize=(width, height), layout="constrained")

@@ -2,7 +2,7 @@
 
 import pandas as pd
 import seaborn as sns
-from matplotlib.ticker import PercentFormatter, ScalarFormatter
+from matplotlib.ticker import PercentFormatter
 
 from mobex.analyses.travel import EVERYWHERE, MOST_TRAVEL
 from mobex.plots.theme import INK, PALETTE, Chart, themed
@@ -19,11 +19,13 @@ def time_at_home(study: Study, at_home: pd.DataFrame, regions: list[str] | None 
         for region in regions or at_home["region"].value_counts().index[:5]:
             groups[region] = at_home[at_home["region"] == region]
     for (name, areas), colour in zip(groups.items(), [INK, *PALETTE * len(groups)], strict=False):
-        values, look = areas["time_at_home"], {"color": colour, "label": name}
+        values = areas["time_at_home"]
         if values.std() > 1e-9:
-            sns.kdeplot(x=values, ax=axes, clip=(0, 1), fill=name == EVERYWHERE, **look)
+            sns.kdeplot(
+                x=values, ax=axes, clip=(0, 1), fill=name == EVERYWHERE, color=colour, label=name
+            )
         else:
-            axes.axvline(values.mean(), **look)
+            axes.axvline(values.mean(), color=colour, label=name)
     axes.set(xlabel="Share of time spent in the home area (τ)", ylabel="Density of areas")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(loc="upper left")
@@ -39,6 +41,6 @@ def locality(study: Study, curve: pd.DataFrame) -> Chart:
     axes.axhline(MOST_TRAVEL, color="#888888", linestyle="--", linewidth=1)
     axes.set(xscale="log", xlim=(0.9, max(len(curve), 10)), ylim=(0, 1.02))
     axes.set(xlabel="Number of destinations, busiest first", ylabel="Mean share of time away")
-    axes.xaxis.set_major_formatter(ScalarFormatter())
+    axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     return chart

@@ -52,7 +52,7 @@ class CrossSection:
         region: str | None = None,
         neighbours: pd.DataFrame | None = None,
     ) -> "CrossSection":
-        """From a row per unit, and flows with `origin`, `destination` and `weight` in units of time."""
+        """From a row per unit, and flows (`origin`, `destination`, `weight`) in units of time."""
         if neighbours is not None:
             raise InputError("mobex has no spatial effects; leave `neighbours` unset.")
         names = list(dict.fromkeys([exposures] if isinstance(exposures, str) else exposures))
@@ -76,12 +76,9 @@ class CrossSection:
         table = inputs.table(year, list(filter(None, others)))
 
         report = JoinReport(inputs.units)
-        report.require("outcome", table[columns.outcome].notna(), f"no {columns.outcome}")
-        for column in exposures:
-            when = f" in {exposure_year}" if lag else ""
-            report.require(f"exposure {column}", exposure[column].notna(), f"no {column}{when}")
-        for column in columns.covariates:
-            report.require(f"covariate {column}", table[column].notna(), f"no {column}")
+        report.require_values("outcome", table[[columns.outcome]])
+        report.require_values("exposures", exposure, f" in {exposure_year}" if lag else "")
+        report.require_values("covariates", table[columns.covariates])
         if columns.population:
             populated = table[columns.population] > 0
             report.require("population", populated, f"no {columns.population}, or zero")

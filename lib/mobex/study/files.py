@@ -1,10 +1,13 @@
-"""Reading CSV, Parquet and map files into a `Source`."""
+"""Finding a study's files, and reading CSV and Parquet tables."""
 
+import csv
 import glob
-from collections.abc import Collection
+import gzip
+import io
+from itertools import islice, product
 from pathlib import Path
 
-import duckdb
+import charset_normalizer
 import pandas as pd
 import pyarrow as pa
 
@@ -13,6 +16,8 @@ from mobex.study.source import Source, comparable
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
 PARQUET_SUFFIXES = (".parquet", ".pq")
+SEPARATORS = ",;\t|"
+MOST_TITLE_LINES = 50
 
 
 def find(folder: Path, pattern: str) -> list[Path]:
@@ -41,51 +46,52 @@ def read_table(path: Path, id_column: str) -> Source:
         if name.endswith(PARQUET_SUFFIXES):
             return Source.of(pd.read_parquet(path), path.name)
         if name.endswith(TEXT_SUFFIXES):
-            return _below_header(_read_cells(path), path.name, id_column)
-    except (OSError, pa.ArrowException, duckdb.Error) as error:
-        raise InputError(f"{path.name} cannot be read: {_first_lines(error)}") from None
+            return _read_text(path, id_column)
+    except InputError:
+        raise
+    except (OSError, EOFError, ValueError, csv.Error, pa.ArrowException) as error:
+        raise InputError(f"{path.name} cannot be read: {str(error).strip()}") from None
     raise InputError(f"{path.name}: tables must be CSV or Parquet files.")
 
 
-def _read_cells(path: Path) -> pd.DataFrame:
-    # The sniffer finds the delimiter. It may not skip or comment out rows: those would be lost.
-    with duckdb.connect() as connection:
-        cells = connection.read_csv(
-            glob.escape(str(path)),
-            all_varchar=True,
-            header=False,
-            skiprows=0,
-            comment="",
-            quotechar='"',
-            null_padding=True,
-            parallel=False,
-            hive_partitioning=False,
-        )
-        return cells.to_arrow_table().to_pandas()
-
-
-def _below_header(cells: pd.DataFrame, name: str, id_column: str) -> Source:
-    """The header is the first row that names the id column; any title above it is passed over."""
-    cells = cells.set_axis(cells.index + 1).dropna(how="all")
-    if cells.empty:
-        raise InputError(f"{name} is empty.")
-    top = cells.head(50).fillna("").map(comparable)
-    header_row = (top == comparable(id_column)).any(axis=1).idxmax()
-    header, body = cells.loc[header_row], cells.loc[header_row + 1 :]
-    source = Source(body.set_axis(header.fillna(""), axis=1), name, typed=False)
-    surplus = body.loc[:, header.bfill().isna()].apply(lambda cell: cell.str.strip().str.len() > 0)
+def _read_text(path: Path, id_column: str) -> Source:
+    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    if (decoded := charset_normalizer.from_bytes(content).best()) is None:
+        raise InputError(f"{path.name} is not a text file.")
+    text = io.StringIO(str(decoded), newline=None)
+    above, separator, header = _find_header(list(islice(text, MOST_TITLE_LINES)), id_column)
+    text.seek(0)
+    cells = pd.read_csv(
+        text,
+        sep=separator,
+        skiprows=above,
+        names=range(len(header) + 1),  # one more, which should stay empty
+        dtype="str",
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    ).iloc[1:]
+    cells = cells.set_axis(cells.index + above + 1)
+    filled = cells.apply(lambda column: column.str.strip().str.len() > 0)
+    named = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
+    body = cells.loc[filled.any(axis=1)].iloc[:, :named].set_axis(header[:named], axis=1)
+    source = Source(body, path.name, typed=False)
     source.refuse(
-        surplus.any(axis=1),
+        filled.iloc[:, named:].any(axis=1),
         "some rows have more cells than the header. A value that holds the separator, such as "
         "1,234, needs quotes",
     )
     return source
 
 
-def _first_lines(error: Exception, ends: Collection[str] = ("Possible", "The search")) -> str:
-    """A library's message, up to where it starts to give advice about its own options."""
-    message = " ".join(str(error).split())
-    for end in ends:
-        message = message.partition(end)[0]
-    hint = " Save it as UTF-8." if "unicode" in message.lower() else ""
-    return message[:300].strip() + hint
+def _find_header(lines: list[str], id_column: str) -> tuple[int, str, list[str]]:
+    """The first line that names the id column: its number, its separator and its cells.
+
+    Without one, the widest line stands in, so that the complaint can list its columns.
+    """
+    rows = [
+        (number, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+        for (number, line), separator in product(enumerate(lines or [""]), SEPARATORS)
+    ]
+    naming = (row for row in rows if comparable(id_column) in map(comparable, row[2]))
+    return next(naming, None) or max(rows, key=lambda row: len(row[2]))

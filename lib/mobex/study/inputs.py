@@ -93,8 +93,6 @@ def _read_pairs(table: Source, flows: Flows) -> pd.DataFrame:
 
 
 def _keys(table: Source, ids: pd.Series, year_column: str | None) -> pd.Index:
-    if ids.empty:
-        raise InputError(f"{table.name} has no rows.")
     if year_column and year_column in table:
         keys = pd.MultiIndex.from_arrays([table.years(year_column), ids])
         problem = f"more than one row has the same {ids.name!r} and {year_column!r}"

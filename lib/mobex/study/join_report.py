@@ -28,6 +28,15 @@ class JoinReport:
         self.steps.append(Step(requirement, reason, int(passes.sum()), self.kept[~passes]))
         self.kept = self.kept[passes]
 
+    def require_values(self, requirement: str, values: pd.DataFrame, when: str = "") -> None:
+        """Keep the complete rows, with a step for each column that costs any."""
+        steps = len(self.steps)
+        for column, present in values.notna().items():
+            if not present[self.kept].all():
+                self.require(requirement, present, f"no {column}{when}")
+        if len(self.steps) == steps and len(values.columns):
+            self.steps.append(Step(requirement, "", len(self.kept), self.kept[:0]))
+
     def frame(self) -> pd.DataFrame:
         """A row for each step: `step`, `kept`, `lost`, `why` and `examples`."""
         rows = [

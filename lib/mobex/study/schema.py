@@ -82,14 +82,15 @@ class Columns(Section):
         counts = Counter(role for role in roles if role)
         if repeated := [column for column, count in counts.items() if count > 1]:
             raise InputError(
-                f"{examples(repeated)} can be only one of unit, year, outcome, covariate and exposure"
+                f"{examples(repeated)} has two roles. A column is the unit, the year, the "
+                "outcome, a covariate or an exposure."
             )
 
 
 class Outcome(Section):
     label: str | None = None
     kind: Literal["rate", "adjusted_rate", "other"] = "other"
-    per: float | None = Field(None, gt=0)
+    per: float | None = Field(default=None, gt=0)
     higher_is: Literal["worse", "better"] = "worse"
     unit: str | None = None
 
@@ -108,7 +109,7 @@ class Flows(Section):
     destination: str = "destination"
     weight: str = "weight"
     measures: Literal["time", "people"]
-    time_away: float | None = Field(None, gt=0, le=1)
+    time_away: float | None = Field(default=None, gt=0, le=1)
 
     @model_validator(mode="after")
     def _people_are_not_time(self) -> Self:

@@ -76,6 +76,8 @@ class Source:
 
     def ids(self, column: str) -> pd.Series:
         ids = self.labels(column)
+        if ids.empty:
+            raise InputError(f"{self.name} has no rows.")
         self.refuse(ids.isna(), "the id is empty", column)
         self.identifiers.append(column)
         return ids

@@ -15,6 +15,7 @@ from mobex.workbook.execution import Kernel, execute, failure, stored_run
 from mobex.workbook.jobs import SUMMARY, Job, Notebook, find_notebooks, plan
 from mobex.workbook.manifest import write_manifest
 from mobex.workbook.report import write_report
+from mobex.workbook.results import Record
 from mobex.workbook.storage import lock
 
 
@@ -82,7 +83,7 @@ def _bring_up_to_date(job: Job) -> str:
 
 def _reported(study: Study, notebooks: list[Notebook], just_run: list[Job]) -> list[Job]:
     """The study's own jobs, and any for other years and estimators that were asked for."""
-    runs = [*just_run, *study.results.current()]
+    runs: list[Job | Record] = [*just_run, *study.results.current()]
     years = {*study.years, *(run.year for run in runs if run.year is not None)}
     estimators = [*study.estimators, *(run.estimator for run in runs if run.estimator)]
     return plan(study, notebooks, sorted(years, key=str), list(dict.fromkeys(estimators)))

@@ -73,8 +73,7 @@ def _tree_change(
             continue
         for state in range(2):
             rows, left = stack[top, state], stack[top + 1, state]
-            masks.select_left(rows, bins[state, predictor[node]], int(value[node]), left)
-            masks.remove(rows, left)
+            masks.divide(rows, bins[state, predictor[node]], int(value[node]), left, rows)
         top += 1
     return change
 

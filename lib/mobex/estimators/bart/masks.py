@@ -31,20 +31,20 @@ def every_row(rows: int) -> np.ndarray:
 
 
 @helper
-def select_left(parent: np.ndarray, bins: np.ndarray, cut: int, left: np.ndarray) -> int:
-    """Write the parent's rows whose bin is at most `cut` to `left`, and count them."""
+def divide(
+    rows: np.ndarray, bins: np.ndarray, cut: int, left: np.ndarray, right: np.ndarray
+) -> int:
+    """Write the rows whose bin is at most `cut` to `left`, and the others to `right`.
+
+    Returns how many went left.
+    """
     count = 0
-    for word in range(parent.size):
-        left[word] = parent[word] & simd.at_most(bins, word * simd.WORD, np.uint8(cut))
-        count += simd.count_bits(left[word])
-    return count
-
-
-@helper
-def remove(rows: np.ndarray, part: np.ndarray) -> None:
-    """Take the rows of `part` out of `rows`."""
     for word in range(rows.size):
-        rows[word] &= ~part[word]
+        both = rows[word]
+        going_left = both & simd.at_most(bins, word * simd.WORD, np.uint8(cut))
+        left[word], right[word] = going_left, both ^ going_left
+        count += simd.count_bits(going_left)
+    return count
 
 
 @helper

@@ -3,11 +3,12 @@
 import numpy as np
 
 from mobex.estimators.bart import simd
-from mobex.estimators.bart.state import NODES, ROOT, SPARE, Data, Residuals, Trees
+from mobex.estimators.bart.nodes import END, is_leaf, next_node
+from mobex.estimators.bart.state import DRAFT, ROOT, Data, Residuals, Trees
 from mobex.estimators.compiled import helper
 
-# A tree has at most NODES / 2 leaves, so these running sums are free.
-_SPARE_SUM, _SPARE_WEIGHT = NODES - 2, NODES - 1
+# The sets of running sums.
+_OWN, _DRAFTED, _DRAFTED_WEIGHT = range(3)
 
 
 @helper
@@ -50,55 +51,76 @@ def _take_sum(lanes: np.ndarray) -> float:
 
 
 @helper
-def sum_leaves(
-    data: Data, trees: Trees, residuals: Residuals, tree: int, with_spare: bool
-) -> tuple[float, float]:
-    """Apply the waiting changes and fill `residuals.partial` for the leaves of a tree.
+def sum_leaves(data: Data, trees: Trees, residuals: Residuals, tree: int, top: int) -> None:
+    """Apply the waiting changes, and fill in `partial` for a tree's leaves and for the draft's.
 
-    Returns the spare mask's weighted sum of residuals, and its weight.
+    The draft replaces the tree under `top`, where the leaves must have one value. Each last leaf
+    needs no pass, since it has what the others leave of a known total.
     """
-    last = trees.leaf_count[tree] - 1
-    spare = trees.members[SPARE, tree]
-    waiting = residuals.waiting[0]
+    own, drafted = trees.leaf_count[tree] - 1, trees.leaf_count[DRAFT] - 1
+    waiting, lanes = residuals.waiting[0], residuals.lanes
     for start in range(0, residuals.values.size, simd.TILE):
         tile = _updated_tile(trees, residuals, waiting, start)
         if data.weighted:
             weights = simd.load(data.weights, start)
             tile = simd.multiply(tile, weights)
-            if with_spare:
-                simd.sum_where(residuals.lanes[_SPARE_WEIGHT], weights, spare, start)
-        if with_spare:
-            simd.sum_where(residuals.lanes[_SPARE_SUM], tile, spare, start)
-        for k in range(last):
-            mask = trees.members[trees.leaves[tree, k], tree]
-            simd.sum_where(residuals.lanes[k], tile, mask, start)
+            for k in range(drafted):
+                mask = trees.members[np.uint64(trees.leaves[DRAFT, k]), DRAFT]
+                simd.sum_where(lanes[_DRAFTED_WEIGHT, k], weights, mask, start)
+        for k in range(drafted):
+            mask = trees.members[np.uint64(trees.leaves[DRAFT, k]), DRAFT]
+            simd.sum_where(lanes[_DRAFTED, k], tile, mask, start)
+        for k in range(own):
+            mask = trees.members[np.uint64(trees.leaves[tree, k]), tree]
+            simd.sum_where(lanes[_OWN, k], tile, mask, start)
     _forget_waiting(residuals)
 
     rest = residuals.total[0]
-    for k in range(last + 1):
+    for k in range(own + 1):
         leaf = trees.leaves[tree, k]
-        leaf_sum = _take_sum(residuals.lanes[k]) if k < last else rest
+        leaf_sum = _take_sum(lanes[_OWN, k]) if k < own else rest
         rest -= leaf_sum
-        residuals.partial[leaf] = leaf_sum + trees.weight[tree, leaf] * trees.value[tree, leaf]
-    spare_weight = float(trees.count[tree, SPARE])
-    if data.weighted:
-        spare_weight = _take_sum(residuals.lanes[_SPARE_WEIGHT])
-    return _take_sum(residuals.lanes[_SPARE_SUM]), spare_weight
+        trees.partial[tree, leaf] = leaf_sum + trees.weight[tree, leaf] * trees.value[tree, leaf]
+    if top != END:
+        _share_out_to_draft(data, trees, lanes, tree, top)
+
+
+@helper
+def _share_out_to_draft(data: Data, trees: Trees, lanes: np.ndarray, tree: int, top: int) -> None:
+    partial, weight, node = 0.0, 0.0, top
+    while node != END:
+        if is_leaf(trees, tree, node):
+            partial += trees.partial[tree, node]
+            weight += trees.weight[tree, node]
+        node = next_node(trees, tree, node, top)
+    trees.weight[DRAFT, top] = weight
+    last = trees.leaf_count[DRAFT] - 1
+    for k in range(last):
+        leaf = trees.leaves[DRAFT, k]
+        its_weight = (
+            _take_sum(lanes[_DRAFTED_WEIGHT, k]) if data.weighted else trees.size[DRAFT, leaf]
+        )
+        its_partial = _take_sum(lanes[_DRAFTED, k]) + its_weight * trees.value[tree, top]
+        trees.weight[DRAFT, leaf], trees.partial[DRAFT, leaf] = its_weight, its_partial
+        weight -= its_weight
+        partial -= its_partial
+    leaf = trees.leaves[DRAFT, last]
+    trees.weight[DRAFT, leaf], trees.partial[DRAFT, leaf] = weight, partial
 
 
 @helper
 def settle(data: Data, trees: Trees, residuals: Residuals) -> float:
     """Apply the waiting changes, total the residuals afresh, and return their sum of squares."""
-    rows = trees.members[ROOT, 0]
+    rows = trees.members[ROOT, DRAFT]
     waiting = residuals.waiting[0]
     for start in range(0, residuals.values.size, simd.TILE):
         tile = _updated_tile(trees, residuals, waiting, start)
         weighted = simd.multiply(tile, simd.load(data.weights, start))
-        simd.sum_where(residuals.lanes[0], weighted, rows, start)
-        simd.sum_where(residuals.lanes[1], simd.multiply(weighted, tile), rows, start)
+        simd.sum_where(residuals.lanes[_OWN, 0], weighted, rows, start)
+        simd.sum_where(residuals.lanes[_OWN, 1], simd.multiply(weighted, tile), rows, start)
     _forget_waiting(residuals)
-    residuals.total[0] = _take_sum(residuals.lanes[0])
-    return _take_sum(residuals.lanes[1])
+    residuals.total[0] = _take_sum(residuals.lanes[_OWN, 0])
+    return _take_sum(residuals.lanes[_OWN, 1])
 
 
 @helper
@@ -106,7 +128,7 @@ def recompute(data: Data, trees: Trees, residuals: Residuals) -> None:
     """Rebuild the residuals from the outcome and the forest, undoing any float32 drift."""
     for row in range(residuals.values.size):
         residuals.values[row] = data.outcome[row]
-    for tree in range(trees.leaf_count.size):
+    for tree in range(DRAFT + 1, trees.leaf_count.size):
         for k in range(trees.leaf_count[tree]):
             leaf = trees.leaves[tree, k]
             add_later(trees, residuals, tree, leaf, -trees.value[tree, leaf])

@@ -1,15 +1,73 @@
-"""The BART Gibbs sampler of Chipman, George and McCulloch (2010), with precision weights."""
+"""The BART sampler of Chipman, George and McCulloch (2010), with precision weights.
+
+Each tree in turn takes a Metropolis-Hastings step on its shape, with its leaf values integrated
+out, and then draws those values. A tree with an empty leaf has prior probability zero.
+"""
 
 import math
 
 import numpy as np
 
-from mobex.estimators.bart import moves
+from mobex.estimators.bart import masks
+from mobex.estimators.bart.nodes import END, is_leaf, list_leaves, next_node
+from mobex.estimators.bart.proposals import propose, rule_probability
 from mobex.estimators.bart.residuals import add_later, recompute, settle, sum_leaves
-from mobex.estimators.bart.state import LEAF, NODES, ROOT, Data, Prior, Residuals, Trees
+from mobex.estimators.bart.state import DRAFT, ROOT, Data, Prior, Residuals, Trees
 from mobex.estimators.compiled import entry_point, helper
 
 SWEEPS_BETWEEN_RECOMPUTES = 100
+
+
+@helper
+def _level(trees: Trees, residuals: Residuals, tree: int, top: int) -> None:
+    """Give every leaf under `top` one value, so that its rules no longer show in the residuals."""
+    node = top
+    while not is_leaf(trees, tree, node):
+        node *= 2
+    trees.value[tree, top] = value = trees.value[tree, node]
+    node = next_node(trees, tree, node, top)
+    while node != END:
+        if is_leaf(trees, tree, node):
+            add_later(trees, residuals, tree, node, trees.value[tree, node] - value)
+            trees.value[tree, node] = value
+        node = next_node(trees, tree, node, top)
+
+
+@helper
+def _log_posterior(
+    data: Data, prior: Prior, trees: Trees, tree: int, top: int, noise: float
+) -> float:
+    """Of the shape at and under `top`, up to a constant; `noise` is sigma^2."""
+    shrink = noise / prior.leaf_variance
+    probability, explained, node = 1.0, 0.0, top
+    log_probability = 0.0
+    while node != END:
+        if is_leaf(trees, tree, node):
+            weight = trees.weight[tree, node] + shrink
+            probability *= (1 - prior.split_probability[node]) * math.sqrt(shrink / weight)
+            explained += trees.partial[tree, node] ** 2 / weight
+        else:
+            probability *= prior.split_probability[node] * rule_probability(data, trees, tree, node)
+        if probability < 1e-200:
+            log_probability, probability = log_probability + math.log(probability), 1.0
+        node = next_node(trees, tree, node, top)
+    return log_probability + math.log(probability) + explained / (2 * noise)
+
+
+@helper
+def _adopt_draft(trees: Trees, tree: int, top: int) -> None:
+    node = top
+    while node != END:
+        trees.predictor[tree, node] = trees.predictor[DRAFT, node]
+        trees.cut[tree, node] = trees.cut[DRAFT, node]
+        trees.value[tree, node] = trees.value[tree, top]
+        trees.weight[tree, node] = trees.weight[DRAFT, node]
+        trees.partial[tree, node] = trees.partial[DRAFT, node]
+        if node != top:
+            trees.size[tree, node] = trees.size[DRAFT, node]
+            masks.copy(trees.members[node, DRAFT], trees.members[node, tree])
+        node = next_node(trees, DRAFT, node, top)
+    list_leaves(trees, tree, ROOT)
 
 
 @helper
@@ -26,7 +84,8 @@ def _draw_leaves(
     for k in range(trees.leaf_count[tree]):
         leaf = trees.leaves[tree, k]
         weight = trees.weight[tree, leaf] + noise / prior.leaf_variance
-        value = residuals.partial[leaf] / weight + math.sqrt(noise / weight) * rng.standard_normal()
+        value = trees.partial[tree, leaf] / weight
+        value += math.sqrt(noise / weight) * rng.standard_normal()
         change = trees.value[tree, leaf] - value
         trees.value[tree, leaf] = value
         add_later(trees, residuals, tree, ROOT if k == 0 else leaf, change - shared_change)
@@ -44,13 +103,15 @@ def _update_tree(
     tree: int,
     noise: float,
 ) -> None:
-    move = moves.propose(rng, data, prior, trees, tree)
-    if move.kind == moves.CHANGE:
-        moves.level_twig(trees, residuals, tree, move.node)
-    has_rule = move.kind in (moves.GROW, moves.CHANGE)
-    spare_sum, spare_weight = sum_leaves(data, trees, residuals, tree, has_rule)
-    if move.kind != moves.STAY:
-        moves.decide(rng, prior, trees, residuals, tree, move, spare_sum, spare_weight, noise)
+    top, odds = propose(rng, data, prior, trees, tree)
+    if top != END:
+        _level(trees, residuals, tree, top)
+    sum_leaves(data, trees, residuals, tree, top)
+    if top != END:
+        proposed = _log_posterior(data, prior, trees, DRAFT, top, noise)
+        current = _log_posterior(data, prior, trees, tree, top, noise)
+        if rng.random() < odds * math.exp(proposed - current):
+            _adopt_draft(trees, tree, top)
     _draw_leaves(rng, prior, trees, residuals, tree, noise)
 
 
@@ -68,7 +129,7 @@ def _sweep(
     for sweep in range(first, last):
         if sweep % SWEEPS_BETWEEN_RECOMPUTES == 0:
             recompute(data, trees, residuals)
-        for tree in range(trees.leaf_count.size):
+        for tree in range(DRAFT + 1, trees.leaf_count.size):
             _update_tree(rng, data, prior, trees, residuals, tree, noise)
         squares = prior.sigma_df * prior.sigma_scale + settle(data, trees, residuals)
         noise = squares / (2 * rng.standard_gamma((prior.sigma_df + data.rows) / 2))
@@ -76,24 +137,16 @@ def _sweep(
 
 
 @entry_point
-def _preorder(trees: Trees) -> tuple[np.ndarray, np.ndarray]:
-    size = 2 * trees.leaf_count.sum() - trees.leaf_count.size
-    predictor, value = np.empty(size, np.int16), np.empty(size, np.float32)
-    pending, position = np.empty(NODES, np.int64), 0
-    for tree in range(trees.leaf_count.size):
-        pending[0], height = ROOT, 1
-        while height:
-            height -= 1
-            node = pending[height]
+def _flatten(trees: Trees, predictor: np.ndarray, value: np.ndarray) -> None:
+    position = 0
+    for tree in range(DRAFT + 1, trees.leaf_count.size):
+        node = ROOT
+        while node != END:
             predictor[position] = trees.predictor[tree, node]
-            if predictor[position] == LEAF:
-                value[position] = trees.value[tree, node]
-            else:
-                value[position] = trees.cut[tree, node]
-                pending[height], pending[height + 1] = 2 * node + 1, 2 * node
-                height += 2
+            at_leaf = is_leaf(trees, tree, node)
+            value[position] = trees.value[tree, node] if at_leaf else trees.cut[tree, node]
             position += 1
-    return predictor, value
+            node = next_node(trees, tree, node, ROOT)
 
 
 class Chain:
@@ -117,4 +170,7 @@ class Chain:
 
     def forest(self) -> tuple[np.ndarray, np.ndarray]:
         """Every node, parents first and left before right: its predictor, and its cut or value."""
-        return _preorder(self.trees)
+        size = (2 * self.trees.leaf_count[DRAFT + 1 :] - 1).sum()
+        predictor, value = np.empty(size, np.int16), np.empty(size, np.float32)
+        _flatten(self.trees, predictor, value)
+        return predictor, value

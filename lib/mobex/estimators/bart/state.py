@@ -14,8 +14,8 @@ NODES = 2 ** (MAX_DEPTH + 1)
 MAX_LEAVES = NODES // 2
 ROOT = 1
 LEAF = -1
-# A heap has no node 0, so each tree keeps a spare mask there.
-SPARE = 0
+# The first tree is no part of the forest: proposals are laid out there.
+DRAFT = 0
 
 
 class Prior(NamedTuple):
@@ -57,29 +57,31 @@ class Data(NamedTuple):
 
 
 class Trees(NamedTuple):
-    """The current forest; the first five arrays are (trees, NODES)."""
+    """The current forest; the first six arrays are (trees, NODES)."""
 
     predictor: np.ndarray  # LEAF at a leaf
     cut: np.ndarray  # rows whose bin is at most this go left
     value: np.ndarray
-    count: np.ndarray  # rows in the node
-    weight: np.ndarray  # their total weight
-    leaves: np.ndarray  # (trees, MAX_LEAVES): each tree's leaves, in no order
+    size: np.ndarray  # rows in the node
+    weight: np.ndarray  # their total weight, at leaves and the root
+    partial: np.ndarray  # their weighted sum of what the other trees leave unexplained
+    leaves: np.ndarray  # (trees, MAX_LEAVES): each tree's leaves, left to right
     leaf_count: np.ndarray  # (trees,)
     members: np.ndarray  # (NODES, trees, words): node first, so deep nodes touch no memory
 
     @classmethod
     def stumps(cls, trees: int, data: Data) -> "Trees":
-        root = masks.every_row(data.rows)
+        trees, root = trees + 1, masks.every_row(data.rows)
         members = masks.aligned_zeros((NODES, trees, root.size), np.uint64)
         members[ROOT] = root
         return cls(
             predictor=np.full((trees, NODES), LEAF, np.int16),
-            cut=np.zeros((trees, NODES), np.uint8),
+            cut=np.zeros((trees, NODES), np.int16),
             value=np.zeros((trees, NODES)),
-            count=np.full((trees, NODES), data.rows, np.int32),
+            size=np.full((trees, NODES), data.rows, np.int32),
             weight=np.full((trees, NODES), data.weights.sum(dtype=np.float64)),
-            leaves=np.full((trees, MAX_LEAVES), ROOT, np.uint8),
+            partial=np.zeros((trees, NODES)),
+            leaves=np.full((trees, MAX_LEAVES), ROOT, np.int64),
             leaf_count=np.ones(trees, np.int64),
             members=members,
         )
@@ -94,8 +96,7 @@ class Residuals(NamedTuple):
     waiting_masks: np.ndarray  # (NODES, 2): the node and tree of each
     waiting_amounts: np.ndarray  # (NODES,) float32
     waiting_everywhere: np.ndarray  # (1,) float32
-    lanes: np.ndarray  # (NODES, LANES) float32: running sums
-    partial: np.ndarray  # (NODES,): by node, the weighted sum of what other trees leave over
+    lanes: np.ndarray  # (3, MAX_LEAVES, LANES) float32: running sums
 
     @classmethod
     def empty(cls, data: Data) -> "Residuals":
@@ -106,6 +107,5 @@ class Residuals(NamedTuple):
             waiting_masks=np.zeros((NODES, 2), np.uint64),
             waiting_amounts=np.zeros(NODES, np.float32),
             waiting_everywhere=np.zeros(1, np.float32),
-            lanes=masks.aligned_zeros((NODES, simd.LANES), np.float32),
-            partial=np.zeros(NODES),
+            lanes=masks.aligned_zeros((3, MAX_LEAVES, simd.LANES), np.float32),
         )

@@ -21,7 +21,7 @@ from mobex.estimators.splines import Basis, expand
 class BasisOptions(SamplerOptions):
     default_schedule = Schedule(iterations=3000, burn_in=500, thin=1)
 
-    degree: int | None = Field(None, ge=1, le=6)
+    degree: int | None = Field(default=None, ge=1, le=6)
     shrinkage: bool = True
 
 

@@ -1,0 +1,53 @@
+import os
+
+# Tests run in parallel already, and these matrices are too small to gain from threads.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from studies import StudyFiles
+from worlds import make_world
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def world():
+    return make_world(seed=0)
+
+
+@pytest.fixture(scope="session")
+def data(world):
+    return world.data()
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    """A small valid study, to be changed and then written."""
+    monkeypatch.chdir(tmp_path)
+    return StudyFiles(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def counties_folder():
+    if not (SHARED_DATA / "us-counties").is_dir():
+        pytest.skip("the public county data are not beside this checkout")
+    return SHARED_DATA / "us-counties"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)

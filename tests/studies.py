@@ -1,0 +1,60 @@
+"""Study files for tests, and a way to call the command line."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+import mobex
+from worlds import make_world
+
+ROOT = Path(__file__).parents[1]
+
+
+class StudyFiles:
+    """Simulated outcomes for 2001 and 2002, and exposures from 2000."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        worlds = {year: make_world(year, n=120) for year in (2000, 2001, 2002)}
+        self.table = pd.concat([w.table.assign(year=year) for year, w in worlds.items()])
+        self.table = self.table.reset_index(drop=True).round(4)
+        self.table["zone"] = ["north", "south"] * (len(self.table) // 2)
+        self.flows = worlds[2000].flows.round(5)
+        self.settings = {
+            "name": "small",
+            "tables": ["table.csv"],
+            "columns": {
+                "unit": "id",
+                "year": "year",
+                "outcome": "y",
+                "population": "people",
+                "covariates": ["x1", "x2"],
+            },
+            "exposures": {"both": ["a", "b"]},
+            "flows": {"file": "flows.csv", "measures": "time"},
+        }
+
+    def write(self):
+        self.table.to_csv(self.folder / "table.csv", index=False)
+        self.flows.to_csv(self.folder / "flows.csv", index=False)
+        (self.folder / "study.yml").write_text(json.dumps(self.settings))
+        return self.folder / "study.yml"
+
+    def load(self):
+        return mobex.load_study(self.write())
+
+
+def command(*arguments, cwd):
+    call = [sys.executable, "-m", "mobex", *map(str, arguments)]
+    return subprocess.run(call, cwd=cwd, capture_output=True, text=True, timeout=900)
+
+
+def small_demo(folder, units=300):
+    """The demo's own study file, with fewer ZIPs and years."""
+    text = (ROOT / "params" / "demo.yml").read_text()
+    text = text.replace("units: 3000, years: 2011-2013", f"units: {units}, years: 2012-2013")
+    (folder / "study.yml").write_text(text + "options: {bart: {iterations: 600}}\n")
+    return folder / "study.yml"

@@ -1,0 +1,60 @@
+"""Real deaths, pollutants and commuting for US counties, against values computed elsewhere."""
+
+import json
+
+import pandas as pd
+import pytest
+
+import mobex
+from studies import command
+
+
+@pytest.fixture(scope="module")
+def study(counties_folder, tmp_path_factory):
+    settings = {
+        "tables": [str(counties_folder / "panel.parquet")],
+        "columns": {
+            "unit": "fips",
+            "year": "year",
+            "outcome": "deaths_per_100",
+            "population": "population_65plus",
+            "region": "state",
+            "covariates": ["pct_65plus", "pct_poverty", "log_density", "pct_smokers"],
+        },
+        "outcome": {"label": "deaths at 65+", "kind": "rate", "per": 100},
+        "exposures": {"mixture": ["bc", "om", "so4", "no2", "o3"], "pm25": ["pm25"]},
+        "flows": {
+            "file": str(counties_folder / "flows.parquet"),
+            "weight": "workers",
+            "measures": "people",
+            "time_away": 0.24,
+        },
+        "geometry": {"file": str(counties_folder / "geometry.parquet")},
+        "options": {"bart": {"iterations": 400}},
+    }
+    path = tmp_path_factory.mktemp("counties") / "counties.yml"
+    path.write_text(json.dumps(settings))
+    return mobex.load_study(path, path.parent / "out")
+
+
+def test_check_values(study):
+    tau = study.inputs.network.time_at_home
+    assert study.years == [2011, 2012, 2013, 2014, 2015]
+    assert 1 - (1 - tau.mean()) / 0.24 == pytest.approx(0.652509, abs=1e-6)
+    assert (tau.mean(), tau["01001"]) == pytest.approx((0.916602, 0.847866), abs=1e-6)
+    assert study.cross_section(2014, "pm25").away["pm25"]["01001"] == pytest.approx(
+        8.99639, abs=1e-5
+    )
+    assert study.cross_section(2014).away["so4"]["01001"] == pytest.approx(2.33914, abs=1e-5)
+
+
+def test_a_year_runs_with_every_estimator(study, counties_folder):
+    done = command("run", study.path, "--year", 2014, "--out", study.out, cwd=study.folder)
+    assert done.returncode == 0, done.stderr
+    effects = pd.read_csv(study.out / "effects.csv")
+    panel = pd.read_parquet(counties_folder / "panel.parquet").query("year == 2014")
+    complete = len(panel.dropna(subset=["deaths_per_100", "pct_smokers"]))
+    assert set(effects.query("exposures == 'mixture'")["n"]) == {complete}
+    assert set(effects["estimator"]) == {"basis", "bart", "ipw"}
+    assert effects["estimate"].notna().all()
+    assert "imulated" not in (study.out / "report" / "index.html").read_text()

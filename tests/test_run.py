@@ -1,0 +1,134 @@
+"""`mobex run` from a study file to the report, with real kernels and real sampling."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from mobex.effects import COLUMNS, KEY_COLUMNS
+from studies import ROOT, command, small_demo
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    done = command("run", small_demo(folder), "--jobs", 2, cwd=folder)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == f"Report: {folder / 'outputs/demo/report/index.html'}\n"
+    return folder
+
+
+@pytest.fixture(scope="module")
+def out(folder):
+    return folder / "outputs" / "demo"
+
+
+def test_every_notebook_ran(out):
+    executed = {path.stem.split("-")[0] for path in (out / "executed").glob("*.ipynb")}
+    assert executed == {path.stem for path in (ROOT / "notebooks").glob("[0-9]*.py")}
+    for path in (out / "executed").glob("*.ipynb"):
+        assert '"name": "stderr"' not in path.read_text(), path
+    manifest = json.loads((out / "manifest.json").read_text())
+    assert (manifest["simulated"], len(manifest["inputs"])) == (True, 5)
+
+
+def test_effects_csv_holds_every_estimate_once(out):
+    effects = pd.read_csv(out / "effects.csv")
+    assert list(effects.columns) == COLUMNS
+    assert not effects.duplicated(KEY_COLUMNS).any()
+    headline = effects.query(
+        "analysis == 'main_effects' & variant == 'main' & part == 'total' & average == 'units'"
+    )
+    assert len(headline) == 2 * 3 * 2 * 2  # years, estimators, exposure sets, mobility
+    assert (headline["lower"] < headline["upper"]).all()
+    assert (headline["ess"].isna() == (headline["estimator"] == "ipw")).all()
+
+
+def test_results_do_not_depend_on_jobs(folder, out):
+    options = ["--year", 2013, "--notebook", "main_effects", "--jobs", 1, "--out", "alone"]
+    assert command("run", "study.yml", *options, cwd=folder).returncode == 0
+    lines = (out / "effects.csv").read_text().splitlines()
+    expected = [line for line in lines if line.startswith("main_effects,2013")]
+    assert (folder / "alone" / "effects.csv").read_text().splitlines()[1:] == expected
+
+
+def test_a_second_run_executes_nothing(folder, out):
+    before = {path: path.stat().st_mtime_ns for path in (out / "executed").iterdir()}
+    assert command("run", "study.yml", cwd=folder).returncode == 0
+    assert {path: path.stat().st_mtime_ns for path in (out / "executed").iterdir()} == before
+
+
+def test_the_report_is_whole_and_needs_no_network(browser, folder, out):
+    page, requests = browser.new_page(), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("requestfailed", lambda request: requests.append("failed"))
+    report = out / "report"
+    page.goto((report / "index.html").as_uri())
+    links = set(
+        page.locator("nav a[href$='.html']").evaluate_all("links => links.map(a => a.href)")
+    )
+    assert links == {path.as_uri() for path in report.glob("*.html")}
+    for link in links:
+        page.goto(link)
+        text = page.inner_text("main")
+        assert text.startswith("Simulated data.")
+        assert "$" not in text
+        assert str(folder) not in page.content()
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 500)")
+        if "main_effects" in link or "index" in link:
+            assert "true effect" in text
+            assert "per 100,000" in text
+    assert all(url.startswith(report.as_uri()) for url in requests)
+
+    page.goto((report / "05_main_effects-2013-bart.html").as_uri())
+    assert page.locator("math mfrac").first.bounding_box()["height"] > 15
+    assert "[not converged" in page.locator("td:has-text('[')").first.inner_text()
+    assert not page.locator(".code").first.is_visible()
+    page.check("#show-code")
+    assert page.locator(".code").first.is_visible()
+
+
+def test_a_bare_study_with_hostile_text_runs(files):
+    """No years, populations or shapes; and labels that mean something in HTML and in TeX."""
+    nasty = r"<script>alert(1)</script> $\frac$"
+    files.table = files.table.query("year == 2000").replace({"north": nasty})
+    files.table = files.table.rename(columns={"a": nasty})
+    files.settings |= {"outcome": {"label": nasty}, "exposures": {"both": [nasty, "b"]}}
+    files.settings["columns"] = {
+        "unit": "id",
+        "outcome": "y",
+        "region": "zone",
+        "covariates": "zone",
+    }
+    files.settings["estimators"] = ["basis", "ipw"]
+    done = command("run", files.write(), cwd=files.folder)
+    assert done.returncode == 0, done.stderr
+    report = files.folder / "outputs" / "small" / "report"
+    assert not any("<script" in path.read_text() for path in report.glob("*.html"))
+    front = (report / "index.html").read_text()
+    assert "&lt;script&gt;" in front
+    assert "The key `geometry` turns them on" in front
+
+
+def test_a_workbooks_own_notebook_runs_and_its_failure_is_named(files):
+    shutil.copytree(ROOT / "notebooks", "notebooks")
+    with open("notebooks/02_mobility.py", "a") as notebook:
+        notebook.write("\n# %%\n1 / 0\n")
+    chosen = ["--notebook", "mobility", "--notebook", "data_prep"]
+    done = command("run", files.write(), *chosen, cwd=files.folder)
+    assert done.returncode == 1
+    assert "02_mobility failed. ZeroDivisionError" in done.stderr
+    report = files.folder / "outputs" / "small" / "report"
+    assert "Mobility</a> failed" in (report / "index.html").read_text()
+    assert (report / "01_data_prep.html").exists()
+
+    (report / "notes.txt").write_text("mine")
+    files.settings["shift_sd"] = 0.1
+    assert command("run", files.write(), "--notebook", "summary", cwd=files.folder).returncode == 0
+    assert {path.name for path in report.glob("*.*")} == {
+        "index.html",
+        "effects.csv",
+        "report.css",
+        "notes.txt",
+    }

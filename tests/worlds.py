@@ -1,0 +1,71 @@
+"""Small simulated data sets with a known truth, written without the library's own mapping."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+import mobex
+
+EXPOSURES = ["a", "b"]
+COVARIATES = ["x1", "x2"]
+DESTINATIONS = 6
+
+
+@dataclass
+class World:
+    table: pd.DataFrame
+    flows: pd.DataFrame
+    at_home: np.ndarray
+    visited: np.ndarray
+    shares: np.ndarray
+    curve: float
+
+    def mean(self, home, away=None):
+        """The part of the outcome that pollution causes."""
+        away = self.away(home) if away is None else away
+        return self.at_home * self.harm(home) + (1 - self.at_home) * 1.5 * self.harm(away)
+
+    def harm(self, exposure):
+        a, b = exposure.T
+        return 0.5 * a + 0.3 * b + self.curve * np.tanh(a - 1)
+
+    def away(self, home):
+        return np.einsum("ij,ijk->ik", self.shares, home[self.visited])
+
+    def truth(self, sd):
+        home = self.table[EXPOSURES].to_numpy()
+        return (self.mean(home + sd * home.std(axis=0, ddof=1)) - self.mean(home)).mean()
+
+    def data(self, **overrides):
+        roles = {"unit": "id", "outcome": "y", "exposures": EXPOSURES, "covariates": COVARIATES}
+        return mobex.CrossSection.from_frames(
+            self.table, self.flows, **(roles | {"population": "people"} | overrides)
+        )
+
+
+def make_world(seed, n=400, skewed=False, curve=0.0, unequal=True):
+    """Areas on a ring, with confounded exposures, who travel to areas nearby."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n, 2))
+    smooth = np.convolve(rng.normal(size=n + 29), np.ones(30) / np.sqrt(30), "valid")
+    latent = 0.7 * smooth[:, None] + 0.4 * x[:, :1] + 0.55 * rng.normal(size=(n, 2))
+    home = np.exp(0.8 * latent) if skewed else latent + 1
+    steps = rng.integers(1, 8, (n, DESTINATIONS)) * rng.choice([-1, 1], (n, DESTINATIONS))
+    visited = (np.arange(n)[:, None] + steps) % n
+    shares, at_home = rng.dirichlet(np.ones(DESTINATIONS), n), rng.beta(30, 10, n)
+    people = np.exp(rng.normal(6, 1.2, n))
+
+    ids = np.array([f"{i:05d}" for i in range(n)])
+    flows = pd.DataFrame(
+        {
+            "origin": np.repeat(ids, DESTINATIONS + 1),
+            "destination": ids[np.column_stack([np.arange(n), visited])].ravel(),
+            "weight": np.column_stack([at_home, (1 - at_home)[:, None] * shares]).ravel(),
+        }
+    )
+    table = pd.DataFrame(np.column_stack([home, x]), columns=EXPOSURES + COVARIATES)
+    world = World(table.assign(id=ids, people=people), flows, at_home, visited, shares, curve)
+    noise = np.sqrt(0.2 + 200 / people) if unequal else 1.0
+    world.table["y"] = 20 + world.mean(home) + x @ [0.8, -0.4] + noise * rng.normal(size=n)
+    return world
