@@ -66,7 +66,7 @@ CASES = {
     "missing flow": (cell("flows", "weight", None), ["flows.csv", "'weight'", "row 6"]),
     "infinite value": (cell("table", "b", np.inf), ["table.csv", "'b'", "row 6", "00004"]),
     "infinite covariate": (cell("table", "x1", "-inf"), ["table.csv", "'x1'", "row 6"]),
-    "text among numbers": (cell("table", "x1", "1,234"), ["table.csv", "'x1'", "row 6", "1,234"]),
+    "text among numbers": (cell("table", "x1", "1,5"), ["table.csv", "'x1'", "row 6", "1,5"]),
     "negative population": (cell("table", "people", -9), ["table.csv", "'people'", "row 6"]),
     "flow ids that match nothing": (
         frame("flows", lambda f: f.assign(origin="z" + f["origin"])),
@@ -135,6 +135,12 @@ def test_an_unquoted_separator_does_not_shift_columns_silently(files, capsys):
     table = files.folder / "table.csv"
     table.write_text(table.read_text().replace(",00004,", ",00004,1,", 1))
     assert_refused(capsys, ["check", "study.yml"], ["table.csv", "more cells", "row 6"])
+
+
+def test_an_ambiguous_thousand_is_not_guessed(files, capsys):
+    files.write()
+    (files.folder / "flows.csv").write_text("origin;destination;weight\n1;1;1.234\n1;2;56\n")
+    assert_refused(capsys, ["check", "study.yml"], ["flows.csv", "thousands", "1.234"])
 
 
 def test_a_good_study_passes_and_nothing_is_written(files, capsys):

@@ -91,6 +91,27 @@ def test_files_as_people_save_them(files, resave):
     assert_same(mobex.load_study("study.yml"), clean)
 
 
+@pytest.mark.parametrize(("separator", "marks"), [(",", ",."), (";", ".,"), ("\t", " ,")])
+def test_decimal_marks_and_thousands(files, separator, marks):
+    files.table["people"] = (files.table["people"] * 10).round(1)
+    clean, table = files.load(), files.table.copy()
+    for column in table.select_dtypes(float):
+        table[column] = table[column].map("{:,}".format).str.translate(str.maketrans(",.", marks))
+    table.to_csv("table.csv", sep=separator, index=False)
+    assert_same(mobex.load_study("study.yml"), clean)
+
+
+@pytest.mark.parametrize(
+    ("region", "encoding"),
+    [("Rië Löbä", "utf-8"), ("冈妨垮断", "utf-8"), ("Doña Ana", "cp1252"), ("Łódź", "utf-16")],
+)
+def test_encodings(files, region, encoding):
+    files.settings["columns"]["region"] = "zone"
+    files.write()
+    files.table.assign(zone=region).to_csv("table.csv", index=False, encoding=encoding)
+    assert set(mobex.load_study("study.yml").cross_section().region) == {region}
+
+
 def test_compressed_files_with_awkward_names(files):
     clean, name = files.load(), "it's [a] table.csv.gz"
     (files.folder / name).write_bytes(gzip.compress((files.folder / "table.csv").read_bytes()))

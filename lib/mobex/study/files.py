@@ -12,10 +12,13 @@ import pandas as pd
 import pyarrow as pa
 
 from mobex.errors import InputError
+from mobex.study.numerals import decimal_mark
 from mobex.study.source import Source, comparable
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
 PARQUET_SUFFIXES = (".parquet", ".pq")
+# Given every encoding to choose from, the detector takes some accented UTF-8 for Korean.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = ",;\t|"
 MOST_TITLE_LINES = 50
 
@@ -56,8 +59,9 @@ def read_table(path: Path, id_column: str) -> Source:
 
 def _read_text(path: Path, id_column: str) -> Source:
     content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    if (decoded := charset_normalizer.from_bytes(content).best()) is None:
-        raise InputError(f"{path.name} is not a text file.")
+    decoded = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=10).best()
+    if decoded is None:
+        raise InputError(f"{path.name} is not text in a known encoding. Save it as UTF-8.")
     text = io.StringIO(str(decoded), newline=None)
     above, separator, header = _find_header(list(islice(text, MOST_TITLE_LINES)), id_column)
     text.seek(0)
@@ -75,7 +79,7 @@ def _read_text(path: Path, id_column: str) -> Source:
     filled = cells.apply(lambda column: column.str.strip().str.len() > 0)
     named = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
     body = cells.loc[filled.any(axis=1)].iloc[:, :named].set_axis(header[:named], axis=1)
-    source = Source(body, path.name, typed=False)
+    source = Source(body, path.name, typed=False, decimal=decimal_mark(body, separator))
     source.refuse(
         filled.iloc[:, named:].any(axis=1),
         "some rows have more cells than the header. A value that holds the separator, such as "

@@ -1,6 +1,7 @@
 """The study file: what it may say, and how it is read."""
 
 import re
+import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -45,6 +46,7 @@ def _distinct(values: list[Any]) -> list[Any]:
 
 
 def _plain_name(name: str) -> str:
+    name = unicodedata.normalize("NFC", name)
     # Names become folders, and cells of effects.csv, where `=` would start a formula.
     if not re.fullmatch(r"\w([\w .+()-]{0,78}[\w)])?", name):
         raise ValueError(

@@ -10,10 +10,9 @@ import pandas as pd
 from pandas.api.types import is_float_dtype, is_numeric_dtype
 
 from mobex.errors import InputError, examples, unknown
+from mobex.study import numerals
 
 MISSING_MARKS = ["", "na", "n/a", "#n/a", "nan", "null", "."]
-# Also what was meant as a number but cannot be read as one: 1,234 or 12,5 or 5%.
-NUMBER_LIKE = r"[-+\x{2212}$<>]?[\d.,\s\x{a0}\x{202f}']*\d[\d.,\s%$]*([eE][-+]?\d+)?"
 MOST_CATEGORIES = 500
 
 
@@ -29,6 +28,7 @@ class Source:
     frame: pd.DataFrame
     name: str
     typed: bool  # False when every cell is text, whatever it means
+    decimal: str | None = "."  # the decimal mark of numbers in text, if it is known
     identifiers: list[str] = field(default_factory=list)  # the columns that examples quote
 
     @classmethod
@@ -95,22 +95,30 @@ class Source:
     def numbers(self, column: str, negative: bool = True) -> pd.Series:
         """Finite numbers, with NaN for what is missing."""
         cells = self._cells(column)
-        if not is_numeric_dtype(cells):
-            cells = self._text(column)
-        try:
-            numbers = cells.astype(float)
-        except ValueError:
-            numbers = pd.to_numeric(cells, errors="coerce")
-            self.refuse(
-                numbers.isna() & cells.notna(),
-                "not a number. Use a decimal point and no thousands separators, and leave "
-                "missing values empty",
-                column,
-            )
+        numbers = cells.astype(float) if is_numeric_dtype(cells) else self._parse(column)
         self.refuse(np.isinf(numbers), "infinite values", column)
         if not negative:
             self.refuse(numbers < 0, "negative values", column)
         return numbers
+
+    def _parse(self, column: str) -> pd.Series:
+        text = self._text(column)
+        if self.decimal is None:
+            self.refuse(
+                text.str.fullmatch(numerals.EITHER_WAY),
+                "this could be a decimal mark or a thousands separator. Save the file with commas "
+                "between cells, decimal points and no thousands separators",
+                column,
+            )
+        if self.decimal == "," or text.str.contains(r"[^-\d.e]").any():
+            text = numerals.plain(text, self.decimal)
+        try:
+            return text.astype(float)
+        except ValueError:
+            unreadable = pd.to_numeric(text, errors="coerce").isna() & text.notna()
+            problem = "not a number in the style of this file. Leave missing values empty"
+            self.refuse(unreadable, problem, column)
+            raise
 
     def covariate(self, column: str) -> pd.Series:
         """Numbers, or text for a categorical column."""
@@ -121,7 +129,10 @@ class Source:
         coded = present.str.fullmatch(r"0\d+").any() and present.str.fullmatch(r"\d+").all()
         stored_as_text = self.typed and present.str.fullmatch(r"\d+").all()
         # One typo must not turn a numeric column into thousands of categories.
-        if not (coded or stored_as_text) and not present.str.fullmatch(NUMBER_LIKE).mean() < 0.5:
+        if (
+            not (coded or stored_as_text)
+            and not present.str.fullmatch(numerals.NUMBER_LIKE).mean() < 0.5
+        ):
             return self.numbers(column)
         if present.nunique() > MOST_CATEGORIES:
             raise InputError(

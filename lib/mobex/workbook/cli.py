@@ -1,6 +1,7 @@
 """The `mobex` command. Exit status: 0 done, 1 a notebook failed, 2 bad input."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -72,6 +73,8 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     parsed = _parser().parse_args(arguments)
     try:
         return parsed.command(parsed)

@@ -1,0 +1,108 @@
+"""One timing, printed as JSON: `python contestants.py NAME UNITS SEED`."""
+
+import json
+import resource
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+import mobex
+from mobex.convergence import Diagnostics
+from peers import Bartz, Nutpie
+
+Result = TypeVar("Result")
+SHIFT = mobex.Shift(sd=0.05)
+NEW_POLICY = mobex.Shift(sd=-0.2)
+
+
+def simulated(units: int, seed: int) -> mobex.CrossSection:
+    """Five exposures and 16 covariates, which with G and tau make the paper's 27 predictors."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(units, 16))
+    regional = np.convolve(rng.normal(size=units + 99), np.full(100, 0.1), "valid")
+    home = regional[:, None] + 0.3 * x[:, :1] + 0.3 * rng.normal(size=(units, 5))
+    people, at_home = rng.lognormal(6.5, 1, units), rng.beta(30, 10, units)
+    visited = (np.arange(units)[:, None] + np.arange(11)) % units
+    hours = np.column_stack([at_home, (1 - at_home)[:, None] * rng.dirichlet(np.ones(10), units)])
+    dose = np.einsum("ij,ijk->i", hours, home[visited])
+    noise = np.sqrt(0.3 + 300 / people) * rng.normal(size=units)
+    y = 0.06 * dose + 0.2 * x[:, :6].sum(axis=1) + 0.3 * np.sin(2 * x[:, 7]) + noise
+
+    exposures, covariates = [f"w{j}" for j in range(5)], [f"x{j}" for j in range(16)]
+    table = pd.DataFrame(np.hstack([home, x]), columns=exposures + covariates)
+    flows = {"origin": visited[:, 0].repeat(11), "destination": visited.ravel()}
+    return mobex.CrossSection.from_frames(
+        table.assign(id=np.arange(units), y=y, people=people),
+        pd.DataFrame(flows | {"weight": hours.ravel()}),
+        unit="id",
+        outcome="y",
+        exposures=exposures,
+        covariates=covariates,
+        population="people",
+    )
+
+
+def timed(work: Callable[[], Result]) -> tuple[float, Result]:
+    start = time.process_time()
+    result = work()
+    return time.process_time() - start, result
+
+
+def peak_megabytes() -> float:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def bart(data: mobex.CrossSection, weighted: bool) -> dict[str, float]:
+    """The whole of `mobex.fit` on the paper's schedule, set-up and diagnostics included."""
+    fit = partial(mobex.fit, data, "bart", precision_weights=weighted)
+    fit(iterations=20).effect(SHIFT)
+    seconds, fitted = timed(lambda: fit(iterations=10_000, burn_in=5000, thin=10, chains=2))
+    policy = timed(lambda: fitted.effect(NEW_POLICY))[0]
+    return {"sweep": 1e3 * seconds / 20_000, "policy": 1e3 * policy / 1000}
+
+
+def bartz(data: mobex.CrossSection, weighted: bool) -> dict[str, float]:
+    """The second of two equal runs, so that nothing compiles."""
+    like = mobex.Fit(data, "bart", precision_weights=weighted)
+    for _ in range(2):
+        seconds, peer = timed(lambda: Bartz(like, draws=100, burn_in=900))
+        policy = timed(partial(peer.mean_prediction, like.contrast(NEW_POLICY).after))[0]
+    return {"sweep": 1e3 * seconds / 1000, "policy": 1e3 * policy / 100}
+
+
+def _efficiency(sample: Callable[[], np.ndarray]) -> dict[str, float]:
+    seconds, omega = timed(sample)
+    return {"speed": Diagnostics.of(omega).ess / seconds, "omega": omega.mean(), "sd": omega.std()}
+
+
+def basis(data: mobex.CrossSection) -> dict[str, float]:
+    def sample() -> np.ndarray:
+        return mobex.fit(data, "basis", precision_weights=False).posterior["omega"].to_numpy()
+
+    sample()
+    return _efficiency(sample)
+
+
+def nutpie(data: mobex.CrossSection) -> dict[str, float]:
+    return _efficiency(Nutpie(mobex.Fit(data, "basis"), SHIFT).sample)
+
+
+CONTESTANTS: dict[str, Callable[[mobex.CrossSection], dict[str, float]]] = {
+    "bart": partial(bart, weighted=False),
+    "bartz": partial(bartz, weighted=False),
+    "weighted-bart": partial(bart, weighted=True),
+    "weighted-bartz": partial(bartz, weighted=True),
+    "basis": basis,
+    "nutpie": nutpie,
+}
+
+if __name__ == "__main__":
+    name, units, seed = sys.argv[1:]
+    result = CONTESTANTS[name](simulated(int(units), int(seed)))
+    print(json.dumps(result | {"memory": peak_megabytes()}))

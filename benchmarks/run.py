@@ -1,0 +1,59 @@
+"""mobex against the fastest peers, side by side on one core: `make bench`.
+
+Each contestant runs in a process of its own, on the same simulated study. Times are CPU seconds,
+and leave out compiling.
+"""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+CONTESTANTS = Path(__file__).with_name("contestants.py")
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+def measure(contestant: str, units: int, seed: int) -> dict[str, float]:
+    call = [sys.executable, str(CONTESTANTS), contestant, str(units), str(seed)]
+    done = subprocess.run(call, env=os.environ | ONE_THREAD, stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def row(name: str, ours: float, theirs: float, more_is_better: bool = False) -> None:
+    ratio = ours / theirs if more_is_better else theirs / ours
+    print(f"| {name} | {ours:,.4g} | {theirs:,.4g} | {ratio:,.1f}x |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--units", type=int, default=30_448)
+    parser.add_argument("--seed", type=int, default=1)
+    arguments = parser.parse_args()
+    size = (arguments.units, arguments.seed)
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+    print(f"{arguments.units:,} simulated units, 27 predictors, 200 trees; {platform.machine()}")
+    print(", ".join(f"{name} {version(name)}" for name in ("mobex", "bartz", "nutpie")))
+    print("\n| Measure | mobex | Peer | Ratio |\n|---|---|---|---|")
+    ours, theirs = measure("bart", *size), measure("bartz", *size)
+    row("BART sweep, ms (bartz)", ours["sweep"], theirs["sweep"])
+    row(
+        "Effect of a new policy, ms a draw (one bartz prediction)", ours["policy"], theirs["policy"]
+    )
+    row("Peak memory, MB (bartz)", ours["memory"], theirs["memory"])
+    ours, theirs = measure("weighted-bart", *size), measure("weighted-bartz", *size)
+    row("Weighted BART sweep, ms (bartz)", ours["sweep"], theirs["sweep"])
+    ours, theirs = measure("basis", *size), measure("nutpie", *size)
+    row("Basis model, ESS of omega a second (nutpie)", ours["speed"], theirs["speed"], True)
+    for name, result in {"basis": ours, "nutpie": theirs}.items():
+        print(f"\n{name}: omega {result['omega']:.5f}, SD {result['sd']:.5f}", end="")
+    print()
+
+
+if __name__ == "__main__":
+    main()
