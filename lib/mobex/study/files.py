@@ -17,7 +17,7 @@ from mobex.study.source import Source, comparable
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
 PARQUET_SUFFIXES = (".parquet", ".pq")
-# Given every encoding to choose from, the detector takes some accented UTF-8 for Korean.
+# In order of preference: left to itself, the detector takes some accented UTF-8 for Korean.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = ",;\t|"
 MOST_TITLE_LINES = 50
@@ -59,9 +59,10 @@ def read_table(path: Path, id_column: str) -> Source:
 
 def _read_text(path: Path, id_column: str) -> Source:
     content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=10).best()
-    if decoded is None:
+    readings = list(charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=10))
+    if not readings:
         raise InputError(f"{path.name} is not text in a known encoding. Save it as UTF-8.")
+    decoded = min(readings, key=lambda reading: ENCODINGS.index(reading.encoding))
     text = io.StringIO(str(decoded), newline=None)
     above, separator, header = _find_header(list(islice(text, MOST_TITLE_LINES)), id_column)
     text.seek(0)
