@@ -90,7 +90,7 @@ def basis(data: mobex.CrossSection) -> dict[str, float]:
 
 
 def nutpie(data: mobex.CrossSection) -> dict[str, float]:
-    return _efficiency(Nutpie(mobex.Fit(data, "basis"), SHIFT).sample)
+    return _efficiency(Nutpie(data, SHIFT).sample)
 
 
 CONTESTANTS: dict[str, Callable[[mobex.CrossSection], dict[str, float]]] = {

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mobex import Fit
+from mobex import CrossSection, Fit
 from mobex.estimators.bart.model import BartModel
-from mobex.estimators.basis.model import BasisModel
 from mobex.estimators.design import Exposures
+from mobex.estimators.pymc_basis import PymcBasis, horseshoe_model
 from mobex.policies import Policy
 
 
@@ -49,35 +49,19 @@ class Bartz:
 
 
 class Nutpie:
-    """The unweighted basis model in PyMC, non-centred, and compiled for nutpie."""
+    """The `pymc` estimator's model, unweighted, compiled for nutpie."""
 
-    def __init__(self, like: Fit, policy: Policy) -> None:
+    def __init__(self, data: CrossSection, policy: Policy) -> None:
         import nutpie
-        import pymc as pm
 
-        from mobex.estimators.linear import standardised
-
-        assert isinstance(like.model, BasisModel)
-        design, model, contrast = like.design, like.model, like.contrast(policy)
-        columns, covariates = model.columns(design.observed), standardised(design.covariates)
-        change = (model.columns(contrast.after) - columns).mean(axis=0) * design.outcome.std()
-        exposure = model.groups[len(model.groups) // 2 :]
-        with pm.Model() as written:
-            sigma = pm.math.exp(pm.Flat("log_sigma"))
-            shared = pm.math.sqrt(pm.InverseGamma("shared", 1, 1))
-            local = pm.HalfCauchy("nu", 1) * pm.HalfCauchy("lambda", 1, shape=exposure.max() + 1)
-            beta = pm.Normal("beta", 0, sigma * shared, shape=len(exposure))
-            zeta = sigma * local[exposure] * pm.Normal("zeta", shape=len(exposure))
-            coefficients = pm.math.concatenate([beta, zeta])
-            theta = pm.Flat("theta", shape=covariates.shape[1])
-            mean = pm.Flat("intercept") + covariates @ theta + columns @ coefficients
-            pm.Normal("y", mean, sigma, observed=standardised(design.outcome[:, None])[:, 0])
-            pm.Deterministic("omega", change @ coefficients)
-        self.compiled = nutpie.compile_pymc_model(written)
+        like = Fit(data, "pymc", precision_weights=False)
+        assert isinstance(like.model, PymcBasis)
+        self.change = like.model.terms.change(like.contrast(policy)) * like.design.outcome.std()
+        self.compiled = nutpie.compile_pymc_model(horseshoe_model(like.model.inputs()))
 
     def sample(self) -> np.ndarray:
         """Draws of omega from nutpie's default run, with two chains on one core."""
         import nutpie
 
         trace = nutpie.sample(self.compiled, chains=2, cores=1, seed=1, progress_bar=False)
-        return trace["posterior"]["omega"].to_numpy()
+        return trace["posterior"]["coefficients"].to_numpy() @ self.change

@@ -25,6 +25,7 @@ import mobex
 from mobex import plots
 from mobex.analyses import exposures
 from mobex.display import table
+from mobex.plots.explorers import MapExplorer
 
 study = mobex.load_study(study, out)
 year = study.resolve_year(year)
@@ -39,7 +40,7 @@ study
 
 # %%
 areas = exposures.by_area(study, year)
-plots.MapExplorer(study, areas)
+MapExplorer(study, areas)
 
 # %% [markdown]
 # ## How much they differ

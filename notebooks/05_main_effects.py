@@ -19,7 +19,7 @@
 study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 year = None  # the year of the outcome; None means the last
-estimator = "all"  # basis, bart or ipw; "all" means the study's list
+estimator = "all"  # basis, bart, ipw, pymc or pymc-bart; "all" means the study's list
 
 # %%
 from IPython.display import display
@@ -48,10 +48,11 @@ findings.describe_shifts(study)
 # 3. **The right exposure mapping.** Other areas' pollution matters only through its average over
 #    the time spent there. That suits long-term exposure better than short peaks, and it needs flows
 #    that describe the people whose outcome is counted.
-#
-# The intervals also take the areas' errors as independent. Where neighbours share causes that the
-# covariates miss, they are too narrow.
-#
+
+# %%
+findings.describe_errors(study)
+
+# %% [markdown]
 # ## The models
 #
 # - `basis` fits a smooth curve to each pollutant, with a prior that pulls the curve away from home
@@ -60,6 +61,8 @@ findings.describe_shifts(study)
 #   pays with wider intervals.
 # - `ipw` reweights the observed areas until they resemble the shifted ones, with no model of the
 #   outcome. It is noisy when populations are small or the shift is large.
+# - `pymc` and `pymc-bart` are the first two models as PyMC samples them: slower, and open to
+#   editing.
 #
 # Each is fitted three times: **with mobility**; with home exposure and **time at home only**; and
 # **without mobility**, as most studies are. If the second agrees with the first, any difference
@@ -77,7 +80,7 @@ effects = main_effects.estimate(study, fits)
 
 # %%
 totals = findings.select(effects)
-plots.by_model(study, totals)
+plots.intervals(study, totals, by="model")
 
 # %%
 findings.table(study, totals, ["estimator", "exposures"], "model")
@@ -95,7 +98,7 @@ findings.describe_year(study, effects)
 
 # %%
 parts = findings.parts(effects)
-plots.by_part(study, parts)
+plots.intervals(study, parts, by="part")
 
 # %%
 findings.table(study, parts, ["estimator", "exposures"], "part")
@@ -114,7 +117,7 @@ findings.table(
 # %% [markdown]
 # ## Did the fitting work?
 #
-# For `basis` and `bart`, the chains should overlap like one fuzzy band. ArviZ's R-hat should be at
+# For a sampler, the chains should overlap like one fuzzy band. ArviZ's R-hat should be at
 # most 1.01, and its effective sample size (ESS) at least 400. An effect that misses either carries
 # a warning.
 #

@@ -21,11 +21,22 @@ from IPython.display import display
 
 import mobex
 from mobex import plots
-from mobex.analyses import exposures, findings, positivity, summary, travel
+from mobex.analyses import (
+    exposures,
+    findings,
+    gate,
+    noisy_mobility,
+    panel,
+    positivity,
+    sensitivity,
+    spatial,
+    summary,
+    travel,
+)
 from mobex.display import heading
 
 study = mobex.load_study(study, out)
-effects = summary.main_effects(study)
+effects = summary.recorded(study, "main_effects")
 totals = findings.select(effects)
 headline, *other_sets = study.exposure_sets
 
@@ -33,15 +44,16 @@ headline, *other_sets = study.exposure_sets
 findings.describe_study(study, effects, headline)
 
 # %% [markdown]
-# The three estimators rest on different models: smooth curves (`basis`), regression trees (`bart`)
-# and weighting (`ipw`). A result on which they agree does not hinge on the form of one model. (The
-# paper's figure 9.)
+# The estimators rest on different models, such as smooth curves (`basis`), regression trees
+# (`bart`) and weighting (`ipw`). A result on which they agree does not hinge on the form of one
+# model. (The paper's figure 9.)
 
 # %%
-plots.estimators_compared(study, totals, headline)
+headline_totals = totals[totals["exposures"] == headline]
+with_mobility = headline_totals[headline_totals["mobility"]]
+plots.across_years(study, with_mobility, "estimator", panels=["exposures", "model"])
 
 # %%
-with_mobility = totals[totals["mobility"] & (totals["exposures"] == headline)]
 findings.table(study, with_mobility, ["year"], "estimator")
 
 # %% [markdown]
@@ -50,9 +62,10 @@ findings.table(study, with_mobility, ["year"], "estimator")
 # - These are effects on areas, not on individuals, and they are causal only if the covariates hold
 #   every common cause of pollution and the outcome. The estimators share that assumption, so their
 #   agreement is no test of it.
-# - The intervals take the areas' errors as independent. Neighbouring areas often share causes that
-#   no covariate measures. Then the intervals are too narrow, and even the sign can be wrong.
 # - The same areas recur every year, so the years are not independent confirmations.
+
+# %%
+findings.describe_errors(study)
 
 # %%
 study
@@ -74,10 +87,10 @@ positivity.describe(study.results.table("positivity"))
 # year. (The paper's figure 2.)
 
 # %%
-plots.across_years(study, totals, headline)
+plots.across_years(study, headline_totals, "model", panels=["exposures", "estimator"])
 
 # %%
-findings.table(study, totals[totals["exposures"] == headline], ["year", "estimator"], "model")
+findings.table(study, headline_totals, ["year", "estimator"], "model")
 
 # %% [markdown]
 # Any other exposure sets follow, each fitted without the others. (The paper's figure 15.)
@@ -86,8 +99,68 @@ findings.table(study, totals[totals["exposures"] == headline], ["year", "estimat
 for name in other_sets:
     rows = totals[totals["exposures"] == name]
     display(heading(name), findings.describe_study(study, effects, name))
-    display(plots.across_years(study, totals, name))
+    display(plots.across_years(study, rows, "model", panels=["exposures", "estimator"]))
     display(findings.table(study, rows, ["year", "estimator"], "model"))
+
+# %% [markdown]
+# ## Do neighbours change the answer?
+#
+# An estimate that moves far once neighbours are allowed for was resting on broad regional patterns,
+# which many things besides pollution share. (The paper's figure 12.)
+
+# %%
+neighbours = spatial.labelled(summary.recorded(study, "spatial"))
+display(plots.across_years(study, neighbours, "series", panels=["estimator"]))
+findings.table(study, neighbours, ["year", "estimator"], "series")
+
+# %% [markdown]
+# ## Could confounding explain it?
+#
+# The intervals below allow for an unmeasured confounder as strong as the strongest measured one: on
+# average, and at worst. (The paper's figures 10 and 11.)
+
+# %%
+confounded = sensitivity.labelled(summary.recorded(study, "sensitivity"))
+display(plots.across_years(study, confounded, "series", panels=["estimator", "exposures"]))
+findings.table(study, confounded, ["exposures", "year", "estimator"], "series")
+
+# %% [markdown]
+# Changes within areas are free of confounders that stay the same, and comparisons within a region
+# and year are free of those that the region shares. (The paper's figure 5.)
+
+# %%
+both_panels = summary.recorded(study, "panel_differencing")
+by_lag = panel.by_lag(both_panels).query("mobility")
+display(plots.across_years(study, by_lag, "series", panels=["exposures"]))
+display(findings.table(study, by_lag, ["exposures", "year"], "series"))
+display(panel.describe_differenced(study, both_panels), panel.describe_stacked(study, both_panels))
+
+# %% [markdown]
+# ## Who is most affected?
+#
+# A group that ranks high year after year is the more credible. Below the ranks are the groups at
+# the top and bottom of each list, and the difference between them. Only `bart` can find effects
+# that differ with the covariates. (The paper's figure 3.)
+
+# %%
+groups = summary.recorded(study, "gate")
+extremes = gate.extremes(groups)
+display(plots.ranks(study, gate.ranks(groups)))
+display(plots.across_years(study, extremes, "series", panels=["estimator"]))
+findings.table(study, extremes, ["estimator", "year"], "series")
+
+# %% [markdown]
+# ## Which pollutants?
+#
+# Each is shifted alone, and then each named group, while the rest stay as they are. (The paper's
+# figure 4.)
+
+# %%
+parts = summary.recorded(study, "components")
+display(plots.across_years(study, parts, "estimator", panels=["exposures", "policy"]))
+findings.table(
+    study, parts.sort_values("policy", kind="stable"), ["exposures", "policy", "year"], "estimator"
+)
 
 # %% [markdown]
 # ## Where people spend their time
@@ -109,3 +182,10 @@ exposures.describe(study, study.years[-1], exposures.compare(areas))
 
 # %%
 plots.exposure_trends(study, study.results.table("exposures"))
+
+# %% [markdown]
+# Errors in the flows matter little if the estimate stays near the dashed line when noise is added
+# to them. (The paper's figure 16.)
+
+# %%
+plots.noisy_mobility(study, noisy_mobility.latest(study.results.table("noisy_mobility")))

@@ -1,7 +1,7 @@
 # SIMULATED data on real ZIP locations in New York and New England, with a known true effect.
 # To study your own data, replace `simulate` with `tables` and `flows`: see docs/study-file.md.
 name: demo
-simulate: {units: 3000, years: 2011-2013}
+simulate: {units: 3000, years: 2003-2013}
 
 columns:
   unit: zip
@@ -20,6 +20,11 @@ exposures:
   pm25: [pm25]
 units: {bc: µg/m³, nh4: µg/m³, no3: µg/m³, om: µg/m³, so4: µg/m³, pm25: µg/m³}
 
+years: 2011-2013
 estimators: [basis, bart, ipw]
 shift_sd: 0.05
+subgroups: [pct_dual, mean_age, pct_white]
+components: {carbon: [bc, om], inorganic: [nh4, no3, so4]}
+panel_lags: [6, 8]
+cross_check: true
 seed: 1

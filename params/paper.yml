@@ -26,4 +26,7 @@ spatial: false
 options:
   basis: {iterations: 10000, burn_in: 5000, thin: 10, precision_weights: false}
   bart: {iterations: 10000, burn_in: 5000, thin: 10, precision_weights: false}
+subgroups: [pct_dual, mean_age, pct_white]
+components: {carbon: [bc, om], inorganic: [nh4, no3, so4]}
+panel_lags: [6, 8, 10]
 seed: 1

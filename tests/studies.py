@@ -55,6 +55,8 @@ def command(*arguments, cwd):
 def small_demo(folder, units=300):
     """The demo's own study file, with fewer ZIPs and years."""
     text = (ROOT / "params" / "demo.yml").read_text()
-    text = text.replace("units: 3000, years: 2011-2013", f"units: {units}, years: 2012-2013")
-    (folder / "study.yml").write_text(text + "options: {bart: {iterations: 600}}\n")
+    text = text.replace("units: 3000", f"units: {units}").replace("2011-2013", "2012-2013")
+    lengths = {"bart": 600, "pymc": 200, "pymc-bart": 60}
+    options = {name: {"iterations": length} for name, length in lengths.items()}
+    (folder / "study.yml").write_text(f"{text}options: {json.dumps(options)}\n")
     return folder / "study.yml"

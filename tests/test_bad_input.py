@@ -90,7 +90,7 @@ CASES = {
 
 @pytest.fixture(autouse=True)
 def no_kernels(monkeypatch):
-    monkeypatch.setattr(runner, "execute", lambda job: pytest.fail(f"{job.name} was started"))
+    monkeypatch.setattr(runner, "execute", lambda job, _: pytest.fail(f"{job.name} was started"))
 
 
 def assert_refused(capsys, arguments, fragments):

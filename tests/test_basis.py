@@ -50,9 +50,12 @@ def test_simulation_based_calibration():
         local = np.abs(rng.standard_cauchy(2) * rng.standard_cauchy())
         truth = sigma * np.repeat([shared, shared, *local], 2) * rng.normal(size=len(groups))
         y = columns @ truth + sigma * rng.normal(size=n)
-        data = gibbs.Statistics(columns.T @ columns, columns.T @ y, float(y @ y), n)
+        values = np.column_stack([columns, y])
+        data = gibbs.Statistics.of((values.T @ values)[None], [0], [0], n)
         state, kept = gibbs.State.dispersed(rng, groups), np.arange(1, 10) * 60 + 200
-        draws, sigmas = gibbs.run_chain(rng, data, groups, gibbs.NoisePrior(3.0, 2.0), state, kept)
+        draws, sigmas, *_ = gibbs.run_chain(
+            rng, data, groups, gibbs.NoisePrior(3.0, 2.0), state, kept
+        )
         values = np.column_stack([np.vstack([truth, draws]), [sigma, *sigmas]])
         summaries = [
             *values[:, [0, 4, 7, 8]].T,

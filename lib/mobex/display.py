@@ -25,6 +25,9 @@ class Shown:
         return self.text
 
 
+NOTHING = Shown("", "")
+
+
 def say(*sentences: str, kind: str = "finding") -> Shown:
     """Paragraphs, set off as a `finding` or a `caution`. Empty ones are left out."""
     kept = [sentence for sentence in sentences if sentence]
@@ -50,15 +53,17 @@ def facts(title: str, values: Mapping[str, object]) -> Shown:
     )
 
 
-def table(frame: pd.DataFrame, title: str = "") -> Shown:
+def table(frame: pd.DataFrame, title: str = "", digits: int = 3) -> Shown:
     """The whole frame, with readable headers and numbers, and without an unnamed index."""
     if frame.empty:
-        return Shown("", "")
+        return NOTHING
     if any(frame.index.names):
         frame = frame.reset_index()
     cells = pd.DataFrame(
         {
-            str(column).replace("_", " "): [_cell(value, column) for value in values.tolist()]
+            str(column).replace("_", " "): [
+                _cell(value, column, digits) for value in values.tolist()
+            ]
             for column, values in frame.items()
         }
     )
@@ -68,12 +73,12 @@ def table(frame: pd.DataFrame, title: str = "") -> Shown:
     return Shown(html, cells.to_string(index=False))
 
 
-def _cell(value: object, column: object) -> str:
+def _cell(value: object, column: object, digits: int) -> str:
     if pd.isna(value):
         return ""
     if isinstance(value, int) and column not in ("year", "lag"):
         return f"{value:,}"
-    return number(value) if isinstance(value, float) else str(value)
+    return number(value, digits) if isinstance(value, float) else str(value)
 
 
 def _decimals(size: float, digits: int) -> int:

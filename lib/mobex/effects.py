@@ -1,11 +1,12 @@
 """Where a fit and a policy become an effect: its parts, groups and averages; section 2.3."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import stdtrit
 
 from mobex import display
 from mobex.convergence import Diagnostics
@@ -26,6 +27,15 @@ KEY_COLUMNS = [
 ]
 VALUE_COLUMNS = ["estimate", "lower", "upper", "sd", "ess", "r_hat", "n", "warning"]
 COLUMNS = KEY_COLUMNS + VALUE_COLUMNS
+HEADLINE: dict[str, object] = {
+    "analysis": "",
+    "variant": "main",
+    "policy": "shift",
+    "group": "all",
+    "part": "total",
+    "average": "units",
+    "scale": "outcome",
+}
 
 
 @dataclass(frozen=True)
@@ -48,22 +58,29 @@ class Effect:
         return None if self.by_chain is None else self.by_chain.ravel()
 
     @classmethod
-    def from_draws(cls, draws: np.ndarray, n: int) -> "Effect":
+    def from_draws(cls, draws: np.ndarray, n: int, in_order: bool = True) -> "Effect":
+        """Draws that are not in the order of their chains say nothing about convergence."""
         lower, upper = np.quantile(draws, [TAIL, 1 - TAIL]).tolist()
-        checks = Diagnostics.of(draws)
         mean, sd = float(draws.mean()), float(draws.std(ddof=1))
+        if not in_order:
+            return cls(mean, lower, upper, sd, n, by_chain=draws)
+        checks = Diagnostics.of(draws)
         return cls(mean, lower, upper, sd, n, checks.ess, checks.r_hat, checks.warning, draws)
 
     @classmethod
     def from_influence(cls, weighted: Weighted, n: int) -> "Effect":
         estimate, sd = weighted.estimate, float(np.linalg.norm(weighted.influence))
-        margin = float(ndtri(1 - TAIL)) * sd
+        margin = float(stdtrit(float(weighted.freedom), 1 - TAIL)) * sd
         return cls(estimate, estimate - margin, estimate + margin, sd, n, warning=weighted.warning)
 
     @classmethod
     def refused(cls, reason: str, n: int) -> "Effect":
         """A row for a table, where one estimate that cannot be made should not cost the others."""
         return cls(np.nan, np.nan, np.nan, np.nan, n, warning=reason)
+
+    def row(self, **labels: object) -> dict[str, object]:
+        """As a row of effects.csv; what the labels leave unsaid is the headline's."""
+        return HEADLINE | labels | {column: getattr(self, column) for column in VALUE_COLUMNS}
 
     def _repr_html_(self) -> str:
         facts = {
@@ -75,6 +92,22 @@ class Effect:
         if self.warning:
             facts["Warning"] = self.warning
         return display.facts("Effect", facts).html
+
+
+def frame(rows: Iterable[dict[str, object]]) -> pd.DataFrame:
+    """Rows in the columns of effects.csv, followed by any others that they have."""
+    table = pd.DataFrame(list(rows))
+    table = table.reindex(columns=[*COLUMNS, *table.columns.difference(COLUMNS, sort=False)])
+    types = {"year": "Int64", "lag": "Int64", "ess": float, "r_hat": float}
+    texts = dict.fromkeys(["estimator", "exposures", "variant", "group", "warning"], "str")
+    return table.astype(types | texts | {"mobility": bool, "spatial": bool})
+
+
+def combined(frames: Iterable[pd.DataFrame], analysis: str) -> pd.DataFrame:
+    """Several frames of effects, or none, as one analysis."""
+    return frame(row for part in frames for row in part.to_dict("records")).assign(
+        analysis=analysis
+    )
 
 
 def contrast(

@@ -11,7 +11,7 @@ import xarray as xr
 from mobex import display, effects
 from mobex.convergence import Diagnostics
 from mobex.digests import digest, source_digest
-from mobex.effects import COLUMNS, VALUE_COLUMNS, Average, Effect, Part
+from mobex.effects import Average, Effect, Part
 from mobex.errors import InputError, UnsupportedShiftError, unknown
 from mobex.estimators import estimator_class, parse_options
 from mobex.estimators.design import Contrast, Design, Exposures
@@ -28,7 +28,7 @@ MODELS: dict[Mobility, str] = {
 SPARE_ROWS = 10
 # A fit cannot know which policies will follow, so it is judged on the paper's, with a margin.
 MONITORED = Shift(sd=0.05)
-MARGIN = 1.25
+MARGIN = 1.1
 
 
 def fit(
@@ -40,10 +40,11 @@ def fit(
     seed: int = 1,
     **options: object,
 ) -> "Fit":
-    """Fit `basis`, `bart` or `ipw` to one cross-section. No file is read or written.
+    """Fit an estimator to one cross-section. No file is read or written.
 
     `mobility=False` drops exposure away (G) and time at home (tau); `"tau_only"` keeps tau as a
-    covariate. Unless `iterations` is given, chains that have not converged run longer.
+    covariate. `spatial=None` allows for spatial correlation when neighbours are known and the
+    estimator can. Unless `iterations` is given, chains that have not converged run longer.
     """
     return Fit(data, estimator, mobility=mobility, spatial=spatial, seed=seed, **options).sample()
 
@@ -64,15 +65,25 @@ class Fit:
         """Check that the model can be fitted; `sample` then fits it."""
         if mobility not in MODELS:
             raise InputError(unknown("value of mobility", mobility, MODELS))
-        if spatial:
-            raise InputError("mobex has no spatial effects; leave `spatial` unset or false.")
+        kind = estimator_class(estimator)
+        if spatial not in (None, True, False):
+            raise InputError(unknown("value of spatial", spatial, [None, True, False]))
+        if spatial and not kind.supports_spatial:
+            raise InputError(
+                f"`{estimator}` has no spatial effects; leave `spatial` unset or false."
+            )
+        if spatial and data.neighbours is None:
+            raise InputError("`spatial=True` needs `neighbours`, or a study with `geometry`.")
+        if data.earlier is not None and estimator != "basis":
+            raise InputError("Only `basis` fits the changes between two years.")
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"`seed` must be a whole number from 0 up, not {seed!r}.")
-        self.data, self.estimator, self.seed, self.spatial = data, estimator, int(seed), False
+        self.data, self.estimator, self.seed = data, estimator, int(seed)
+        self.spatial = spatial in (None, True) and kind.supports_spatial and bool(data.neighbours)
         self.mobility: Mobility = mobility if mobility == "tau_only" else bool(mobility)
         self.options = parse_options(estimator, options)
-        self.design = design_of(data, self.mobility)
-        self.model = estimator_class(estimator)(self.design, self.options)
+        self.design = design_of(data, self.mobility, self.spatial)
+        self.model = kind(self.design, self.options, self.seed)
         self.trace = xr.DataTree()
         if len(data) < (needed := self.model.column_count() + SPARE_ROWS):
             raise InputError(
@@ -93,6 +104,17 @@ class Fit:
             raise InputError(f"`{self.estimator}` is a weighting estimator, and has no draws.")
         return self.trace["posterior"].to_dataset()
 
+    @property
+    def units(self) -> pd.DataFrame:
+        """By unit: the mean `residual` and `spatial_effect`, and the precision `weight`."""
+        if "units" not in self.trace:
+            raise InputError(f"`{self.estimator}` keeps no residuals.")
+        return self.trace["units"].to_dataset().to_dataframe().set_axis(self.data.units)
+
+    @property
+    def storable(self) -> bool:
+        return isinstance(self.model, OutcomeModel) and self.model.storable
+
     def key(self) -> str:
         """A hash of everything that the draws depend on."""
         source = source_digest("estimators/**/*.py", "fitting.py", "convergence.py")
@@ -102,11 +124,14 @@ class Fit:
     def sample(self) -> "Fit":
         if not isinstance(self.model, OutcomeModel):
             return self
+        if not self.model.reloadable:
+            self.trace = next(self.model.sample())
+            return self
         monitored = [
             [self.contrast(MONITORED, part, average) for part in ("total", "direct")]
             for average in effects.averages(self.data)
         ]
-        for trace in self.model.sample(self.seed):
+        for trace in self.model.sample():
             draws = []
             for contrasts in monitored:
                 total, direct = (self.model.contrast(trace, contrast) for contrast in contrasts)
@@ -117,9 +142,35 @@ class Fit:
         self.trace = trace
         return self
 
-    def effect(self, policy: Policy, part: Part = "total", average: Average = "units") -> Effect:
-        """The policy's effect on the mean outcome of all units, or of all people."""
-        return self._estimate(self.contrast(policy, part, average))
+    def effect(
+        self,
+        policy: Policy,
+        part: Part = "total",
+        average: Average = "units",
+        baseline: Literal["model", "observed"] = "model",
+    ) -> Effect:
+        """The policy's effect on the mean outcome of all units, or of all people.
+
+        `baseline="observed"` is the paper's printed form, which subtracts the observed outcome in
+        place of the model's. That adds the mean residual, and much noise with it.
+        """
+        if baseline not in ("model", "observed"):
+            raise InputError(unknown("baseline", baseline, ["model", "observed"]))
+        effect = self._estimate(self.contrast(policy, part, average))
+        if baseline == "model":
+            return effect
+        plain = (
+            self.is_sampled
+            and "mean_residual" in self.posterior
+            and np.ptp(self.units["weight"]) == 0
+        )
+        if not plain or (part, average) != ("total", "units"):
+            raise InputError(
+                '`baseline="observed"` applies to the total effect over units, from `basis` or '
+                "`bart` with `precision_weights=False` and `spatial=False`."
+            )
+        draws = effect.by_chain - self.posterior["mean_residual"].to_numpy()
+        return Effect.from_draws(draws, effect.n)
 
     def effects(
         self,
@@ -138,19 +189,18 @@ class Fit:
         groups, rows = effects.group_rows(self.data, by), []
         for group, one_part, one_average in product(groups, parts, averages):
             try:
-                effect = self._estimate(self.contrast(policy, one_part, one_average, groups[group]))
+                effect = self.group_effect(policy, groups[group], one_part, one_average)
             except UnsupportedShiftError as refusal:
                 effect = Effect.refused(str(refusal), len(groups[group]))
-            labels = {
-                "policy": policy.name,
-                "group": group,
-                "part": one_part,
-                "average": one_average,
-            }
-            values = {column: getattr(effect, column) for column in VALUE_COLUMNS}
-            rows.append(self._labels() | labels | values)
-        types = {"year": "Int64", "lag": "Int64", "ess": float, "r_hat": float}
-        return pd.DataFrame(rows).reindex(columns=COLUMNS).astype(types)
+            labels = {"group": group, "part": one_part, "average": one_average}
+            rows.append(self.row(effect, policy=policy.name, **labels))
+        return effects.frame(rows)
+
+    def group_effect(
+        self, policy: Policy, rows: np.ndarray, part: Part = "total", average: Average = "units"
+    ) -> Effect:
+        """The effect on the units at some positions."""
+        return self._estimate(self.contrast(policy, part, average, rows))
 
     def weights(self, policy: Policy) -> Weights:
         """A weighting estimator's weights for the policy, in the order of `data.units`."""
@@ -160,17 +210,17 @@ class Fit:
             )
         return self.model.weights(self.contrast(policy))
 
-    def _labels(self) -> dict[str, object]:
-        return {
-            "analysis": "",
+    def row(self, effect: Effect, **labels: object) -> dict[str, object]:
+        """An effect of this fit as a row of effects.csv, with any labels beyond the usual."""
+        own = {
             "year": self.data.year,
             "estimator": self.estimator,
             "exposures": self.data.name,
             "mobility": self.mobility is True,
             "spatial": self.spatial,
             "variant": "tau_only" if self.mobility == "tau_only" else "main",
-            "scale": "outcome",
         }
+        return effect.row(**(own | labels))
 
     def contrast(
         self,
@@ -184,7 +234,8 @@ class Fit:
 
     def _estimate(self, contrast: Contrast) -> Effect:
         if isinstance(self.model, OutcomeModel):
-            return Effect.from_draws(self.model.contrast(self.trace, contrast), len(contrast.rows))
+            draws = self.model.contrast(self.trace, contrast)
+            return Effect.from_draws(draws, len(contrast.rows), self.model.reloadable)
         assert isinstance(self.model, WeightingEstimator)
         return Effect.from_influence(self.model.contrast(contrast), len(contrast.rows))
 
@@ -193,22 +244,25 @@ class Fit:
 
     def _repr_html_(self) -> str:
         facts = {"Model": MODELS[self.mobility], "Areas": f"{len(self.data):,}"}
+        facts["Neighbours"] = "allowed for" if self.spatial else "taken as independent"
         if self.is_sampled:
-            chains, draws = self.posterior["omega"].shape
+            chains, draws = self.posterior["sigma"].shape
             iterations = self.posterior.attrs["iterations"]
             facts["Chains"] = f"{chains}, each with {draws:,} draws from {iterations:,} iterations"
         return display.facts(f"Fit: {self.estimator}", facts).html
 
 
-def design_of(data: CrossSection, mobility: Mobility) -> Design:
+def design_of(data: CrossSection, mobility: Mobility, spatial: bool = False) -> Design:
     """The arrays that an estimator is given."""
     covariates = data.covariate_matrix()
     columns, names = covariates.to_numpy(), tuple(covariates.columns)
     at_home, away = data.time_at_home.to_numpy(), data.away.to_numpy()
-    if mobility:
+    earlier = data.earlier
+    if mobility and earlier is None:
         columns, names = np.column_stack([columns, at_home]), (*names, "time at home")
     if mobility is not True:
         at_home, away = np.ones(len(data)), away[:, :0]
+        earlier = earlier and Exposures(earlier.home, away)
     return Design(
         outcome=data.outcome.to_numpy(),
         observed=Exposures(data.home.to_numpy(), away),
@@ -217,4 +271,6 @@ def design_of(data: CrossSection, mobility: Mobility) -> Design:
         population=None if data.population is None else data.population.to_numpy(),
         exposure_names=tuple(data.home.columns),
         covariate_names=names,
+        graph=data.graph if spatial else None,
+        earlier=earlier,
     )

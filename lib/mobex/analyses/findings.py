@@ -3,6 +3,7 @@
 import pandas as pd
 
 from mobex import display
+from mobex.estimators import estimator_class
 from mobex.fitting import MODELS
 from mobex.study.study import Study
 
@@ -22,7 +23,7 @@ def parts(effects: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["mobility"]]
 
 
-def _quote(study: Study, row: pd.Series) -> str:
+def quote(study: Study, row: pd.Series) -> str:
     """An estimate and its interval, never without its warning."""
     text = study.scale.interval(row["estimate"], row["lower"], row["upper"])
     text = text.replace(" ", "\N{NO-BREAK SPACE}")
@@ -32,8 +33,8 @@ def _quote(study: Study, row: pd.Series) -> str:
 def table(study: Study, effects: pd.DataFrame, rows: list[str], columns: str) -> display.Shown:
     """Estimates with 95% intervals, laid out by some labels; beside them the truth, if known."""
     if effects.empty:
-        return display.say("There are no such estimates.")
-    cells = effects.assign(text=[_quote(study, row) for _, row in effects.iterrows()])
+        return display.NOTHING
+    cells = effects.assign(text=[quote(study, row) for _, row in effects.iterrows()])
     rows = [label for label in rows if cells[label].notna().any()]
     lines = []
     for labels, line in cells.groupby(rows, sort=False) if rows else [((), cells)]:
@@ -102,35 +103,57 @@ def describe_year(study: Study, effects: pd.DataFrame) -> display.Shown:
             )
         paragraphs.append(
             f"By {estimator}, with mobility, the shift of {name} changes {study.scale.label} by "
-            f"{_quote(study, full)}. {reading} Without mobility the estimate is "
-            f"{_quote(study, plain)}, and with time at home only {_quote(study, at_home_only)}."
+            f"{quote(study, full)}. {reading} Without mobility the estimate is "
+            f"{quote(study, plain)}, and with time at home only {quote(study, at_home_only)}."
             + _truth(study, rows)
         )
     return display.say(*paragraphs)
 
 
-def describe_study(study: Study, effects: pd.DataFrame, exposures: str) -> display.Shown:
-    """What the estimates with mobility say together, claiming no more than they agree on."""
-    rows = select(effects).dropna(subset="estimate")
-    rows = rows[rows["mobility"] & (rows["exposures"] == exposures)]
+def agreement(study: Study, rows: pd.DataFrame) -> str:
+    """What several estimates say together, claiming no more than they agree on."""
+    rows = rows.dropna(subset="estimate")
     if rows.empty:
-        return display.say(f"There are no estimates for {exposures}.", kind="caution")
+        return "There are no estimates."
     above, below, total = (rows["lower"] > 0).sum(), (rows["upper"] < 0).sum(), len(rows)
     if above and below:
         reading = "They disagree in sign, so they support no claim of harm or of benefit."
     elif not above and not below:
         reading = "These data do not settle the direction of the effect."
+    elif total in (above, below):
+        reading = f"If the assumptions hold, that points to {_direction(study, above > 0)}."
     else:
-        extent = "all" if total in (above, below) else "some, but not all,"
-        reading = f"If the assumptions hold, {extent} point to {_direction(study, above > 0)}."
-
+        reading = "The others include zero, so the evidence depends on the year or the model."
     warned = rows["warning"].astype(bool).sum()
+    return (
+        f"The estimated change in {study.scale.label} is {_span(study, rows['estimate'])}."
+        f"{_truth(study, rows)} 95% intervals above zero: {above} of {total}. Below zero: {below}. "
+        + reading
+        + f" Estimates with a warning: {warned}; see the table." * bool(warned)
+    )
+
+
+def describe_study(study: Study, effects: pd.DataFrame, exposures: str) -> display.Shown:
+    """Over every year and estimator, with mobility."""
+    rows = select(effects)
     return display.say(
-        f"The question: what would {shift_in_words(study, exposures)} do?",
-        f"With mobility, the estimated change in {study.scale.label} is "
-        + _span(study, rows["estimate"])
-        + ", depending on the year and the estimator" * (total > 1)
-        + f".{_truth(study, rows)}",
-        f"95% intervals above zero: {above} of {total}. Below zero: {below}. {reading}",
-        f"Estimates with a warning: {warned} of {total}; see the table." * bool(warned),
+        f"What would {shift_in_words(study, exposures)} do?",
+        agreement(study, rows[rows["mobility"] & (rows["exposures"] == exposures)]),
+    )
+
+
+def describe_errors(study: Study) -> display.Shown:
+    """Whether the intervals allow for neighbours being alike."""
+    if study.settings.geometry is None or study.settings.spatial is False:
+        return display.say(
+            "These intervals take the areas as independent. Where neighbours share causes that no "
+            "covariate measures, they are too narrow, and even the sign can be wrong.",
+            kind="caution",
+        )
+    unable = [name for name in study.estimators if not estimator_class(name).supports_spatial]
+    return display.say(
+        "Neighbouring areas are not taken as independent: basis and bart include spatial effects, "
+        "and the interval of ipw is clustered in spatial blocks."
+        + f" The exceptions, which cannot allow for that: {', '.join(unable)}."
+        * bool(unable)
     )

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mobex.analyses import positivity
-from mobex.effects import PARTS, averages
+from mobex.effects import PARTS, averages, combined
 from mobex.fitting import MODELS, Fit
-from mobex.simulate.truth import Truth
+from mobex.simulate.truth import true_effect
 from mobex.study.study import Study
 
 
@@ -23,14 +23,14 @@ def fit_models(study: Study, year: int | None, estimator: str = "all") -> list[F
 
 def estimate(study: Study, fits: Sequence[Fit]) -> pd.DataFrame:
     """The rows of effects.csv. A simulated study's also have the `truth`."""
-    truths = {year: Truth(study, year) for year in {f.data.year for f in fits} if study.simulated}
     frames = []
     for fit in fits:
         shift, parts = study.shift(fit.data.name), PARTS if fit.mobility is True else PARTS[:1]
         frame = fit.effects(shift, part=parts, average=averages(fit.data))
-        unsupported = frame["part"].map(positivity.warnings(fit, shift, parts))
-        frame["warning"] = (frame["warning"] + "; " + unsupported).str.strip("; ")
-        if truth := truths.get(fit.data.year):
-            frame["truth"] = [truth.effect(shift, r.part, r.average) for r in frame.itertuples()]
+        frame = positivity.with_warnings(frame, fit, shift)
+        truths = [
+            true_effect(study, fit.data.year, shift, r.part, r.average) for r in frame.itertuples()
+        ]
+        frame = frame.join(pd.DataFrame(truths))
         frames.append(frame)
-    return pd.concat(frames, ignore_index=True).assign(analysis="main_effects")
+    return combined(frames, "main_effects")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mobex import display
-from mobex.effects import PARTS, Part
+from mobex.effects import PARTS
 from mobex.effects import contrast as contrast_of
 from mobex.estimators.design import Contrast, Design, Exposures
 from mobex.estimators.linear import Regression, standardised
@@ -92,11 +92,14 @@ def warning(share_beyond_edge: float) -> str:
     return f"extrapolates: {share_beyond_edge:.0%} of shifted areas lie beyond the data"
 
 
-def warnings(fit: Fit, policy: Policy, parts: tuple[Part, ...]) -> dict[str, str]:
-    """By part: what to say beside an effect of this fit, if anything."""
+def with_warnings(effects: pd.DataFrame, fit: Fit, policy: Policy) -> pd.DataFrame:
+    """A fit's effects of one policy, with a warning beside each that extrapolates."""
     support = Support(fit.design)
-    checks = {part: support.check(fit.contrast(policy, part)) for part in parts}
-    return {part: warning(check["share_beyond_edge"]) for part, check in checks.items()}
+    checks = {part: support.check(fit.contrast(policy, part)) for part in effects["part"].unique()}
+    shares = effects["part"].map(lambda part: checks[part]["share_beyond_edge"])
+    warnings = (effects["warning"] + "; " + shares.map(warning)).str.strip("; ")
+    distance = effects["part"].map(lambda part: checks[part]["distance"])
+    return effects.assign(warning=warnings, distance=distance, share_beyond_edge=shares)
 
 
 def check(data: CrossSection, policy: Policy) -> pd.DataFrame:

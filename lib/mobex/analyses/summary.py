@@ -2,50 +2,52 @@
 
 import pandas as pd
 
-from mobex import display
-from mobex.effects import COLUMNS
+from mobex import display, effects
+from mobex.analyses import availability
 from mobex.study.study import Study
 
+PER_STUDY = ("data_prep", "mobility", "panel_differencing")
+PER_YEAR = ("exposures", "positivity")
+PER_ESTIMATOR = ("main_effects", "gate", "components", "sensitivity", "spatial")
 
-def main_effects(study: Study) -> pd.DataFrame:
-    """What 05_main_effects has recorded, in the study's own order of estimators."""
-    effects = study.results.table("main_effects")
-    if effects.empty:
-        return pd.DataFrame(columns=COLUMNS).astype({"mobility": bool})
-    order = list(dict.fromkeys([*study.estimators, *effects["estimator"]]))
-    return effects.sort_values(
+
+def recorded(study: Study, analysis: str) -> pd.DataFrame:
+    """The effects that a notebook has recorded, by year and in the study's order of estimators."""
+    rows = effects.frame(study.results.table(analysis).to_dict("records"))
+    order = list(dict.fromkeys([*study.estimators, *rows["estimator"]]))
+    return rows.sort_values(
         ["year", "estimator"],
         key=lambda labels: labels.map(order.index) if labels.name == "estimator" else labels,
     )
 
 
+def _not_run(study: Study) -> list[str]:
+    done = {(record.analysis, record.year, record.estimator) for record in study.results.current()}
+    done |= {(analysis, None, None) for analysis, _, _ in done}
+    expected: list[tuple[str, int | None, str | None]] = [(name, None, None) for name in PER_STUDY]
+    for year in study.years:
+        expected += [(name, year, None) for name in PER_YEAR]
+        for name in PER_ESTIMATOR:
+            expected += [(name, year, one) for one in availability.estimators(study, name, "all")]
+    missing: dict[str, list[str]] = {}
+    for name, *run in expected:
+        if (name, *run) not in done and not availability.why_skipped(study, name):
+            missing.setdefault(name, []).append(" ".join(str(part) for part in run if part))
+    return [f"{name} ({', '.join(runs)})" if any(runs) else name for name, runs in missing.items()]
+
+
 def gaps(study: Study) -> display.Shown:
     """What has not been run on the current inputs, and what the study cannot support."""
-    done = {(record.analysis, record.year, record.estimator) for record in study.results.current()}
-    expected: list[tuple[str, int | None, str | None]] = [
-        ("data_prep", None, None),
-        ("mobility", None, None),
-    ]
-    for year in study.years:
-        expected += [("exposures", year, None), ("positivity", year, None)]
-        expected += [("main_effects", year, estimator) for estimator in study.estimators]
-    missing = [" ".join(str(part) for part in run if part) for run in expected if run not in done]
-    columns = study.settings.columns
-    skipped = [
-        (study.settings.geometry, "maps", "has no shapes", "geometry"),
-        (columns.region, "comparisons of regions", "has no regions", "columns.region"),
-        (
-            columns.population,
-            "precision weights and averages over people",
-            "has no populations",
-            "columns.population",
-        ),
-    ]
-    notes = [
-        f"Skipped: {what}, because the study {why}. The key `{key}` turns them on."
-        for present, what, why, key in skipped
-        if not present
-    ]
-    if missing:
-        notes.insert(0, f"Not run yet, or out of date: {', '.join(missing)}.")
-    return display.say(*notes, kind="caution") if notes else display.say("Every analysis has run.")
+    notes = [availability.why_skipped(study, name) for name in availability.OPTIONAL]
+    if not study.settings.columns.population:
+        notes.append(
+            "Precision weights and averages over people: skipped, because the study has no "
+            "populations. The key `columns.population` turns them on."
+        )
+    if missing := _not_run(study):
+        notes.insert(0, f"Not run yet, or out of date: {'; '.join(missing)}.")
+    return (
+        display.say(*notes, kind="caution")
+        if any(notes)
+        else display.say("Every analysis has run.")
+    )

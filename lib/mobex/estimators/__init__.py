@@ -13,6 +13,8 @@ REGISTRY = {
     "basis": "mobex.estimators.basis.model:BasisModel",
     "bart": "mobex.estimators.bart.model:BartModel",
     "ipw": "mobex.estimators.ipw:Ipw",
+    "pymc": "mobex.estimators.pymc_basis:PymcBasis",
+    "pymc-bart": "mobex.estimators.pymc_trees:PymcBart",
 }
 
 

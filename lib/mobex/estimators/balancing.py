@@ -1,4 +1,4 @@
-"""Entropy balancing: the weights nearest to even under which some features have given means."""
+"""Weights that make the observed units resemble the shifted ones."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -11,9 +11,9 @@ TOLERANCE = 1e-6
 
 
 def balance(features: np.ndarray, target: np.ndarray, shares: np.ndarray) -> np.ndarray | None:
-    """w proportional to exp(features' lambda), with shares @ w = 1 and the means on target.
+    """w proportional to exp(features' lambda), with the means on target.
 
-    None when no positive weights reach the target. The features have an SD near one.
+    shares @ w is 1. None when no positive weights reach the target. Features have an SD near one.
     """
     gaps = features - target
     whitened = gaps @ whitening((gaps.T * shares) @ gaps)
@@ -49,3 +49,16 @@ def balance(features: np.ndarray, target: np.ndarray, shares: np.ndarray) -> np.
     )
     tilted = tilt(solution.x)[1]
     return tilted / shares if np.abs(tilted @ gaps).max() < TOLERANCE else None
+
+
+def logistic_odds(observed: np.ndarray, shifted: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The paper's weights: the odds of "shifted" by logistic regression, with shares @ w = 1."""
+    from sklearn.linear_model import LogisticRegression
+
+    copies = np.vstack([observed, shifted])
+    copies = copies @ whitening(np.atleast_2d(np.cov(copies, rowvar=False)))
+    regression = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8)
+    regression.fit(copies, np.repeat([0, 1], len(shares)), np.tile(shares * len(shares), 2))
+    log_odds = regression.decision_function(copies[: len(shares)])
+    odds = np.exp(log_odds - log_odds.max())
+    return odds / (shares @ odds)

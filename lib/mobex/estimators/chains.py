@@ -28,6 +28,12 @@ def run_each(run: Callable[[Chain], Result], chains: Sequence[Chain]) -> list[Re
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def units_group(residual: np.ndarray, spatial_effect: np.ndarray, weight: np.ndarray) -> xr.Dataset:
+    """Posterior means in the outcome's units, and the precision weights, for every unit."""
+    values = {"residual": residual, "spatial_effect": spatial_effect, "weight": weight}
+    return xr.Dataset({name: ("unit", column) for name, column in values.items()})
+
+
 def posterior_group(schedule: Schedule, **draws: tuple[tuple[str, ...], np.ndarray]) -> xr.Dataset:
     """ArviZ's layout, from each variable's own dimensions and its (chain, draw, ...) values."""
     variables = {name: (("chain", "draw", *dims), values) for name, (dims, values) in draws.items()}

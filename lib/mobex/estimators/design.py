@@ -28,6 +28,13 @@ class Contrast(NamedTuple):
     shares: np.ndarray  # their weights, which sum to one
 
 
+class Graph(NamedTuple):
+    """Which units are neighbours."""
+
+    edges: np.ndarray  # (pairs, 2): positions, each pair once
+    coordinates: np.ndarray  # (units, dimensions): near units are near each other
+
+
 @dataclass(frozen=True)
 class Design:
     """The data of one fit."""
@@ -39,6 +46,10 @@ class Design:
     population: np.ndarray | None
     exposure_names: tuple[str, ...]
     covariate_names: tuple[str, ...]
+    graph: Graph | None = None  # given when the fit is spatial
+    # For the basis model's panel forms:
+    earlier: Exposures | None = None  # the outcome and covariates are then changes since this state
+    levels: np.ndarray | None = None  # each row's fixed effect, numbered from 0
 
     @property
     def has_away(self) -> bool:
@@ -55,4 +66,5 @@ class Design:
 
     def digest(self) -> str:
         arrays = (self.outcome, *self.observed, self.time_at_home, self.covariates, self.population)
-        return digest(*arrays, self.predictor_names())
+        optional = (*(self.graph or ()), None, *(self.earlier or ()), self.levels)
+        return digest(*arrays, *optional, self.predictor_names())

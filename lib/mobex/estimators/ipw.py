@@ -4,11 +4,14 @@ Each unit appears twice, as observed and as shifted. The odds of "shifted" at th
 weight its outcome, and the effect is the weighted mean outcome less the plain one.
 """
 
+from typing import Literal, NamedTuple
+
 import numpy as np
 from pydantic import Field
+from scipy.cluster.vq import kmeans, vq
 
 from mobex.errors import UnsupportedShiftError
-from mobex.estimators.balancing import balance
+from mobex.estimators.balancing import balance, logistic_odds
 from mobex.estimators.design import Contrast, Design, Exposures
 from mobex.estimators.linear import Regression, varies
 from mobex.estimators.options import Options
@@ -16,17 +19,26 @@ from mobex.estimators.protocols import Weighted, WeightingEstimator, Weights
 from mobex.estimators.splines import COVARIATE_KNOTS, Basis, expand
 
 LEAST_EFFECTIVE_SHARE = 0.1
+SPATIAL_BLOCKS = 20
+RESAMPLES = 200
 
 
 class IpwOptions(Options):
     degree: int | None = Field(default=None, ge=1, le=6)
+    weights: Literal["entropy", "logistic"] = "entropy"
+
+
+class _Features(NamedTuple):
+    kind: str
+    observed: np.ndarray
+    targets: list[np.ndarray]  # in the states before and after
 
 
 class Ipw(WeightingEstimator):
     options_class = IpwOptions
 
-    def __init__(self, design: Design, options: IpwOptions) -> None:
-        self.design = design
+    def __init__(self, design: Design, options: IpwOptions, seed: int) -> None:
+        self.design, self.options, self.seed = design, options, seed
         home = design.observed.home
         self.covariates = design.covariates[:, varies(design.covariates)]
         self.bases = {
@@ -48,43 +60,80 @@ class Ipw(WeightingEstimator):
         exposures = [expand(exposure_bases, values[rows]) for values in state]
         return np.hstack([*exposures, expand(covariate_bases, self.covariates[rows])])
 
-    def _balance(self, contrast: Contrast) -> tuple[str, np.ndarray, list[np.ndarray]]:
-        """The kind of features, their observed values, and the weights for before and after."""
+    def _weigh(self, features: _Features, shares: np.ndarray) -> list[np.ndarray] | None:
+        """The weights for the states before and after, or None if either has none."""
+        weights = []
+        for target in features.targets:
+            found: np.ndarray | None
+            if np.array_equal(target, features.observed):
+                found = np.ones(len(shares))
+            elif self.options.weights == "logistic":
+                found = logistic_odds(features.observed, target, shares)
+            elif (found := balance(features.observed, shares @ target, shares)) is None:
+                return None
+            weights.append(found)
+        return weights
+
+    def _balance(self, contrast: Contrast) -> tuple[_Features, list[np.ndarray]]:
+        """With flexible features if they can be balanced, and otherwise with linear ones."""
         before, after, rows, shares = contrast
         for kind in self.bases:
-            observed = self._features(kind, self.design.observed, rows)
-            if len(rows) <= observed.shape[1] + 1:
-                continue
-            weights = []
-            for state in (before, after):
-                if np.array_equal(state.stacked()[rows], self.design.observed.stacked()[rows]):
-                    weights.append(np.ones(len(rows)))
-                    continue
-                found = balance(observed, shares @ self._features(kind, state, rows), shares)
-                if found is None:
-                    break
-                weights.append(found)
-            else:
-                return kind, observed, weights
+            observed, *targets = (
+                self._features(kind, state, rows) for state in (self.design.observed, before, after)
+            )
+            features = _Features(kind, observed, targets)
+            if len(rows) > observed.shape[1] + 1 and (weights := self._weigh(features, shares)):
+                return features, weights
         raise UnsupportedShiftError(
             f"The shift is too large for these {len(rows):,} areas: no weights make the observed "
             "ones resemble the shifted ones."
         )
 
     def weights(self, contrast: Contrast) -> Weights:
-        kind, _, (_, after) = self._balance(contrast)
-        return Weights(after, kind)
+        features, (_, after) = self._balance(contrast)
+        return Weights(after, features.kind)
+
+    def _blocks(self, rows: np.ndarray) -> np.ndarray:
+        """What counts as independent: each unit or, in a spatial fit, compact blocks of them."""
+        if self.design.graph is None:
+            return np.arange(len(rows))
+        coordinates = self.design.graph.coordinates[rows]
+        count = min(SPATIAL_BLOCKS, len(np.unique(coordinates, axis=0)))
+        if count < 2:
+            raise UnsupportedShiftError("These areas lie in one place, so they give no interval.")
+        # A fixed stream: the blocks belong to the map, and should not vary with the seed.
+        centres, _ = kmeans(coordinates, count, iter=3, rng=0)
+        return np.unique(vq(coordinates, centres)[0], return_inverse=True)[1]
+
+    def _bootstrap(self, features: _Features, contrast: Contrast, blocks: np.ndarray) -> np.ndarray:
+        """Deviations whose squares sum to the variance. A unit's two copies stay together."""
+        rng, count = np.random.default_rng(self.seed), blocks.max() + 1
+        outcome, estimates = self.design.outcome[contrast.rows], np.empty(RESAMPLES)
+        for resample in range(RESAMPLES):
+            shares = contrast.shares * rng.multinomial(count, np.full(count, 1 / count))[blocks]
+            shares /= shares.sum()
+            weights = self._weigh(features, shares)
+            assert weights is not None
+            estimates[resample] = shares * (weights[1] - weights[0]) @ outcome
+        return (estimates - estimates.mean()) / np.sqrt(RESAMPLES - 1)
 
     def contrast(self, contrast: Contrast) -> Weighted:
-        kind, features, (before, after) = self._balance(contrast)
-        outcome = self.design.outcome[contrast.rows]
-        tilt = contrast.shares * (after - before)
-        residuals = Regression(features, contrast.shares).adjusted_residuals(outcome)
-        warnings = []
-        if kind == "linear":
-            warnings.append("only linear features could be balanced")
-        effective = min(Weights(values, kind).effective_size for values in (before, after))
+        features, (before, after) = self._balance(contrast)
+        outcome, blocks = self.design.outcome[contrast.rows], self._blocks(contrast.rows)
+        tilt, spatial = contrast.shares * (after - before), self.design.graph is not None
+        regression = Regression(features.observed, contrast.shares)
+        if self.options.weights == "logistic":
+            influence = self._bootstrap(features, contrast, blocks)
+        elif spatial:
+            influence = np.bincount(blocks, tilt * regression.held_out_residuals(outcome, blocks))
+        else:
+            influence = tilt * regression.adjusted_residuals(outcome)
+
+        warnings = ["only linear features could be balanced"] * (features.kind == "linear")
+        effective = min(Weights(w, features.kind).effective_size for w in (before, after))
         if effective < LEAST_EFFECTIVE_SHARE * len(outcome):
             warnings.append(f"the weights rest on about {effective:.0f} areas")
         estimate = float(tilt @ (outcome - outcome.mean()))
-        return Weighted(estimate, tilt * residuals, "; ".join(warnings))
+        return Weighted(
+            estimate, influence, "; ".join(warnings), blocks.max() if spatial else np.inf
+        )

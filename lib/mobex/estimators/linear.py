@@ -1,6 +1,7 @@
 """Least squares that tolerates constant and collinear columns, in any units."""
 
 import numpy as np
+from scipy import sparse
 
 # Directions with less than this share of the largest variance count as collinear.
 RANK_TOLERANCE = 1e-11
@@ -11,10 +12,10 @@ def varies(columns: np.ndarray) -> np.ndarray:
     return np.ptp(columns, axis=0) > 1e-11 * np.abs(columns).max(axis=0)
 
 
-def whitening(gram: np.ndarray) -> np.ndarray:
+def whitening(gram: np.ndarray, at_least: float = 0.0) -> np.ndarray:
     """R, of as many columns as the rank, such that R' gram R is the identity."""
     variances, directions = np.linalg.eigh(gram)
-    kept = variances > RANK_TOLERANCE * variances.max(initial=0)
+    kept = variances > RANK_TOLERANCE * variances.max(initial=at_least)
     return directions[:, kept] / np.sqrt(variances[kept])
 
 
@@ -25,24 +26,58 @@ def standardised(columns: np.ndarray) -> np.ndarray:
 
 
 class Regression:
-    """Weighted least squares on an intercept and some columns."""
+    """Weighted least squares on some columns, and an intercept for each of the `levels`.
 
-    def __init__(self, columns: np.ndarray, weights: np.ndarray | None = None) -> None:
-        self.root_weights = np.ones(len(columns)) if weights is None else np.sqrt(weights)
-        design = np.column_stack([np.ones(len(columns)), standardised(columns)])
-        design *= self.root_weights[:, None]
-        self.orthonormal = design @ whitening(design.T @ design)
-        self.rank = self.orthonormal.shape[1]
+    Levels are numbered from 0. They are absorbed by centring, so there may be any number of them.
+    """
+
+    def __init__(
+        self,
+        columns: np.ndarray,
+        weights: np.ndarray | None = None,
+        levels: np.ndarray | None = None,
+    ) -> None:
+        size = len(columns)
+        weights = np.ones(size) if weights is None else weights
+        self.root_weights = np.sqrt(weights)
+        self.levels = np.zeros(size, int) if levels is None else levels
+        self._shares = weights / np.bincount(self.levels, weights)[self.levels]
+        self._averaging = sparse.csr_array((self._shares, (self.levels, np.arange(size))))
+        design = self._centred(standardised(columns))
+        # Against the total weight, so that a column which the levels explain counts as nothing.
+        self._rotation = whitening(design.T @ design, at_least=weights.sum())
+        self.orthonormal = design @ self._rotation
+        self.rank = self.orthonormal.shape[1] + self._averaging.shape[0]
+
+    def _centred(self, values: np.ndarray) -> np.ndarray:
+        centred = values - (self._averaging @ values)[self.levels]
+        return (centred.T * self.root_weights).T
 
     def weighted_residuals(self, values: np.ndarray) -> np.ndarray:
         """Residuals of a vector, or of each column of a matrix, times the root of the weights."""
-        weighted = (values.T * self.root_weights).T
+        weighted = self._centred(values)
         return weighted - self.orthonormal @ (self.orthonormal.T @ weighted)
 
+    def independent(self, columns: np.ndarray) -> np.ndarray:
+        """Combinations of the fitted columns, not centred by level, that are not collinear."""
+        return standardised(columns) @ self._rotation
+
     def leverage(self) -> np.ndarray:
-        return np.einsum("ij,ij->i", self.orthonormal, self.orthonormal)
+        return self._shares + np.einsum("ij,ij->i", self.orthonormal, self.orthonormal)
 
     def adjusted_residuals(self, values: np.ndarray) -> np.ndarray:
         """e / sqrt(1 - h), whose square is unbiased for a row's error variance."""
         freedom = np.maximum(1 - self.leverage(), 1e-8)
         return self.weighted_residuals(values) / self.root_weights / np.sqrt(freedom)
+
+    def held_out_residuals(self, values: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+        """Each block's residuals from a fit to the other blocks. There must be one level."""
+        columns = np.column_stack([np.sqrt(self._shares), self.orthonormal])
+        residuals = self.weighted_residuals(values)
+        for block in np.unique(blocks):
+            rows = blocks == block
+            elsewhere = np.eye(columns.shape[1]) - columns[rows].T @ columns[rows]
+            inverse_root = whitening(elsewhere, at_least=1.0)
+            basis = columns[rows] @ inverse_root
+            residuals[rows] += basis @ (basis.T @ residuals[rows])
+        return residuals / self.root_weights

@@ -22,7 +22,7 @@ def precision_weights(design: Design, columns: np.ndarray, wanted: bool = True) 
     terms = np.column_stack([weights, np.median(design.population) / design.population])
     outcome = (design.outcome - design.outcome.mean()) / design.outcome.std()
     for _ in range(MEAN_ROUNDS):
-        squares = Regression(columns, weights).adjusted_residuals(outcome) ** 2
+        squares = Regression(columns, weights, design.levels).adjusted_residuals(outcome) ** 2
         if squares.mean() < 1e-20:
             break
         for _ in range(VARIANCE_ROUNDS):

@@ -16,9 +16,10 @@ class Estimator(ABC):
     """Set up on one design. Construction is cheap and fits nothing."""
 
     options_class: ClassVar[type[Options]]
+    supports_spatial: ClassVar[bool] = True
 
     @abstractmethod
-    def __init__(self, design: Design, options: Options) -> None: ...
+    def __init__(self, design: Design, options: Options, seed: int) -> None: ...
 
     @abstractmethod
     def column_count(self) -> int:
@@ -28,11 +29,19 @@ class Estimator(ABC):
 class OutcomeModel(Estimator):
     """Models E(Y | W, G, X, tau), and so gives draws of any contrast."""
 
+    # False when `contrast` needs more than the trace, and picks its draws in no order.
+    reloadable: ClassVar[bool] = True
+
+    @property
+    def storable(self) -> bool:
+        """Whether a stored trace can stand in for sampling."""
+        return self.reloadable
+
     @abstractmethod
-    def sample(self, seed: int) -> Iterator[xr.DataTree]:
+    def sample(self) -> Iterator[xr.DataTree]:
         """Yield a trace for each of its schedules, until the caller has had enough.
 
-        A trace has a `posterior` group, and holds all that `contrast` needs.
+        A trace has a `posterior` group with `sigma`, and a `units` group from `units_group`.
         """
 
     @abstractmethod
@@ -41,11 +50,12 @@ class OutcomeModel(Estimator):
 
 
 class Weighted(NamedTuple):
-    """A weighting estimate. Its variance is the sum of the squared influence values."""
+    """A weighting estimate. Its variance is the sum of the squared `influence` values."""
 
     estimate: float
-    influence: np.ndarray
-    warning: str
+    influence: np.ndarray  # one for each independent unit or block
+    warning: str = ""
+    freedom: float = np.inf  # of the t distribution for its interval
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from mobex import display
 from mobex.analyses import diagnostics
 from mobex.errors import UnsupportedShiftError
 from mobex.fitting import MODELS, Fit
-from mobex.plots.theme import ESTIMATOR_COLOURS, INK, Chart, themed
+from mobex.plots.theme import ESTIMATOR_COLOURS, INK, Chart, figure
 from mobex.study.study import Study
 
 
-@themed
+@figure
 def density_ratios(study: Study, ratios: pd.DataFrame) -> Chart:
     """From `positivity.density_ratios`: a histogram for each exposure set."""
     sets = ratios.groupby("exposures", sort=False)["ratio"]
@@ -32,7 +32,7 @@ def _title(fit: Fit) -> str:
     return f"{fit.estimator}: {fit.data.name}, {MODELS[fit.mobility]}"
 
 
-@themed
+@figure
 def trace(study: Study, fit: Fit) -> Chart:
     """Each chain's path and distribution, for the total effect and the residual SD."""
     effect = fit.effect(study.shift(fit.data.name)).by_chain
@@ -55,7 +55,7 @@ def trace(study: Study, fit: Fit) -> Chart:
     return chart
 
 
-@themed
+@figure
 def balance(study: Study, fit: Fit) -> Chart | display.Shown:
     """How well the weights make the observed areas resemble the shifted ones."""
     shift, colour = study.shift(fit.data.name), ESTIMATOR_COLOURS[fit.estimator]

@@ -1,20 +1,34 @@
-"""Estimates with their intervals. The frames come from `analyses.findings`."""
+"""Estimates with intervals. Colour is always the estimator's; shape and shade are the series'."""
 
+import math
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from mobex import display
-from mobex.fitting import MODELS
-from mobex.plots.theme import ESTIMATOR_COLOURS, INK, Chart, themed
+from mobex.plots.theme import ESTIMATOR_COLOURS, INK, Chart, figure
 from mobex.study.study import Study
 
-MODEL_MARKERS = dict(zip(MODELS.values(), "oDs", strict=True))
-MODEL_OPACITY = dict(zip(MODELS.values(), (1.0, 0.7, 0.45), strict=True))
-NOTHING = display.say("There are no estimates to draw.", kind="caution")
+MARKERS = "oDs^vP"
+SHADES = (1.0, 0.7, 0.45)
+# How many intervals fit across the page.
+SLOTS = 48
+
+
+def _styled(effects: pd.DataFrame, series: str) -> tuple[pd.DataFrame, list[Line2D]]:
+    """Add each row's `slot`, `marker` and `shade`; and give a legend entry for each series."""
+    slot, names = pd.factorize(effects[series])
+    if series == "estimator":
+        handles = [Line2D([], [], marker="o", color=ESTIMATOR_COLOURS[n], label=n) for n in names]
+        return effects.assign(slot=slot, marker="o", shade=1.0), handles
+    looks = list(zip(names, cycle(MARKERS), cycle(SHADES)))
+    handles = [Line2D([], [], marker=m, alpha=a, color=INK, label=name) for name, m, a in looks]
+    marker, shade = ([looks[i][part] for i in slot] for part in (1, 2))
+    return effects.assign(slot=slot, marker=marker, shade=shade), handles
 
 
 def _draw(axes: Axes, study: Study, rows: pd.DataFrame, reach: float, upright: bool) -> None:
@@ -26,9 +40,9 @@ def _draw(axes: Axes, study: Study, rows: pd.DataFrame, reach: float, upright: b
     for row in rows.itertuples():
         at = row.position
         estimate, lower, upper = study.scale.factor * np.array([row.estimate, row.lower, row.upper])
-        look = {"color": ESTIMATOR_COLOURS[row.estimator], "alpha": MODEL_OPACITY[row.model]}
+        look = {"color": ESTIMATOR_COLOURS[row.estimator], "alpha": row.shade}
         axes.plot(*oriented([at, at], [lower, upper]), linewidth=1.8, **look)
-        axes.plot(*oriented(at, estimate), MODEL_MARKERS[row.model], markersize=5, **look)
+        axes.plot(*oriented(at, estimate), row.marker, markersize=5, **look)
         if row.warning:
             end = oriented(at, np.nan_to_num(upper))
             axes.annotate("†", end, color=INK, ha="center" if upright else "left", va="baseline")
@@ -45,95 +59,79 @@ def _legend(chart: Chart, rows: pd.DataFrame, handles: list[Line2D]) -> None:
     if rows["warning"].any():
         handles.append(Line2D([], [], linestyle="", label="† has a warning: see the table"))
     if handles:
-        chart.legend(handles=handles, loc="outside upper left", ncols=len(handles))
+        chart.legend(handles=handles, loc="outside upper left", ncols=min(len(handles), 5))
 
 
-def _axis_label(study: Study) -> str:
-    return f"Change in {study.scale.label}"
-
-
-def _forest(study: Study, effects: pd.DataFrame, column: str) -> Chart:
-    """A panel for each exposure set, and a line for each estimator and value of `column`."""
-    lines = effects["estimator"] + ", " + effects[column]
-    position, names = pd.factorize(lines)
-    effects = effects.assign(position=position)
-    sets = effects.groupby("exposures", sort=False)
-    chart = Chart(study, f"Effects with 95% intervals, by {column}", 1.5 + 0.33 * len(names))
-    for axes, (name, rows) in zip(chart.panels(len(sets), sharey=True), sets, strict=True):
+@figure
+def intervals(study: Study, effects: pd.DataFrame, by: str, panels: str = "exposures") -> Chart:
+    """One year's estimates: a line for each estimator and value of `by`, in side-by-side panels."""
+    several = effects["estimator"].nunique() > 1 and "estimator" not in (by, panels)
+    position, names = pd.factorize(
+        effects["estimator"] + ", " + effects[by] if several else effects[by]
+    )
+    effects = effects.assign(position=position, marker="o", shade=1.0)
+    groups = effects.groupby(panels, sort=False)
+    chart = Chart(study, f"Effects with 95% intervals, by {by}", 1.5 + 0.3 * len(names))
+    for axes, (name, rows) in zip(chart.panels(len(groups), sharey=True), groups, strict=True):
         _draw(axes, study, rows, reach=0.42, upright=False)
         axes.set(title=name, ylim=(len(names) - 0.5, -0.5))
         axes.set_yticks(range(len(names)), names)
-    chart.supxlabel(f"{_axis_label(study)}, with 95% interval", size="medium")
+    chart.supxlabel(f"Change in {study.scale.label}, with 95% interval", size="medium")
     _legend(chart, effects, [])
     return chart
 
 
-@themed
-def by_model(study: Study, effects: pd.DataFrame) -> Chart:
-    """One year's total effects with mobility, with time at home only, and without mobility."""
-    return _forest(study, effects, "model")
-
-
-@themed
-def by_part(study: Study, effects: pd.DataFrame) -> Chart:
-    """One year's total, direct and spillover effects."""
-    return _forest(study, effects, "part")
-
-
-def _over_years(axes: Axes, study: Study, rows: pd.DataFrame, years: list, dodge: str) -> None:
-    slot, slots = pd.factorize(rows[dodge])
-    year = pd.Index(years).get_indexer(rows["year"].astype(object).fillna(""))
-    rows = rows.assign(position=year + (slot - (len(slots) - 1) / 2) * 0.22)
-    _draw(axes, study, rows, reach=0.12, upright=True)
-    axes.set_xticks(range(len(years)), [str(year) for year in years])
-    axes.set(xlim=(-0.6, len(years) - 0.4), xlabel="Year of the outcome" if years[0] else "")
-
-
-def _years(effects: pd.DataFrame) -> list:
-    return sorted(effects["year"].dropna().unique()) or [""]
-
-
-@themed
-def across_years(study: Study, effects: pd.DataFrame, exposures: str) -> Chart | display.Shown:
-    """Figures 2 and 15: a panel for each estimator, with the three models in every year."""
-    effects = effects[effects["exposures"] == exposures]
-    if effects.empty:
-        return NOTHING
-    years, estimators = _years(effects), effects.groupby("estimator", sort=False)
-    stacked, count = len(years) * len(estimators) > 15, len(estimators)
-    description = f"The effect of {exposures} in each year, with and without mobility"
-    chart = Chart(study, description, 0.8 + 2.3 * count if stacked else 3.8)
-    shape = (count, 1) if stacked else (1, count)
-    panels = chart.subplots(*shape, squeeze=False, sharex=True, sharey=True).ravel()
-    for axes, (estimator, rows) in zip(panels, estimators, strict=True):
-        _over_years(axes, study, rows, years, dodge="model")
-        axes.set_title(f"{exposures}, by {estimator}")
-        axes.label_outer()
-    chart.supylabel(_axis_label(study), size="medium")
-    handles = [
-        Line2D([], [], marker=marker, color=INK, alpha=MODEL_OPACITY[model], label=model)
-        for model, marker in MODEL_MARKERS.items()
-    ]
+@figure
+def across_years(study: Study, effects: pd.DataFrame, series: str, panels: list[str]) -> Chart:
+    """Figures 2 to 5, 9 to 12 and 15: the series side by side in each year, in a grid of panels."""
+    effects, handles = _styled(effects, series)
+    year, years = pd.factorize(effects["year"], sort=True, use_na_sentinel=False)
+    step = min(0.22, 0.8 / len(handles))
+    effects["position"] = year + (effects["slot"] - (len(handles) - 1) / 2) * step
+    groups = effects.groupby(panels, sort=False)
+    across = min(max(1, SLOTS // (len(years) * (len(handles) + 1))), len(groups), 4)
+    down = math.ceil(len(groups) / across)
+    across = math.ceil(len(groups) / down)
+    chart = Chart(
+        study, f"Effects with 95% intervals in each year, by {series}", max(3.7, 1 + 2.2 * down)
+    )
+    grid = chart.subplots(down, across, squeeze=False, sharey=True).ravel()
+    for axes, (labels, rows) in zip(grid, groups, strict=False):
+        _draw(axes, study, rows, reach=0.55 * step, upright=True)
+        axes.set_xticks(range(len(years)), ["" if pd.isna(year) else str(year) for year in years])
+        axes.set(xlim=(-0.6, len(years) - 0.4), title=", ".join(labels))
+    for unused in grid[len(groups) :]:
+        unused.remove()
+    chart.supxlabel("Year of the outcome" * bool(effects["year"].notna().any()), size="medium")
+    chart.supylabel(f"Change in {study.scale.label}", size="medium")
     _legend(chart, effects, handles)
     return chart
 
 
-@themed
-def estimators_compared(
-    study: Study, effects: pd.DataFrame, exposures: str
-) -> Chart | display.Shown:
-    """Figure 9: the estimators side by side, all with mobility."""
-    effects = effects[(effects["exposures"] == exposures) & effects["mobility"]]
-    if effects.empty:
-        return NOTHING
-    chart = Chart(study, f"The effect of {exposures} with mobility, by year and estimator", 3.8)
-    axes = chart.subplots()
-    _over_years(axes, study, effects, _years(effects), dodge="estimator")
-    axes.set(title=f"{exposures}, with mobility: estimates and 95% intervals")
-    chart.supylabel(_axis_label(study), size="medium")
-    handles = [
-        Line2D([], [], marker="o", color=ESTIMATOR_COLOURS[name], label=name)
-        for name in effects["estimator"].unique()
-    ]
-    _legend(chart, effects, handles)
+@figure
+def ranks(study: Study, ranked: pd.DataFrame) -> Chart:
+    """Figure 3, top, from `gate.ranks`: each group's rank in each year."""
+    estimators = ranked.groupby("estimator")
+    height = 0.7 + 0.27 * ranked["group"].nunique()
+    chart = Chart(
+        study, "The rank of each group's effect in each year", 0.3 + height * len(estimators)
+    )
+    for axes, (name, rows) in zip(
+        chart.subplots(len(estimators), squeeze=False)[:, 0], estimators, strict=True
+    ):
+        rows = rows.assign(year=rows["year"].astype("str").fillna(""))
+        table = rows.pivot(index="group", columns="year", values="rank").loc[rows["group"].unique()]
+        colours = sns.light_palette(ESTIMATOR_COLOURS[name], reverse=True, as_cmap=True)
+        sns.heatmap(
+            table,
+            annot=True,
+            fmt=".0f",
+            cmap=colours,
+            cbar=False,
+            linewidths=1,
+            yticklabels=True,
+            ax=axes,
+        )
+        axes.set(title=f"Rank by {name} (1 is the highest effect)", xlabel="", ylabel="")
+        axes.tick_params(rotation=0)
     return chart

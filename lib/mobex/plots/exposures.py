@@ -6,11 +6,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from mobex import display
 from mobex.analyses.exposures import compare, featured
-from mobex.plots.theme import INK, PALETTE, PLACE_COLOURS, Chart, themed
+from mobex.plots.theme import INK, PALETTE, PLACE_COLOURS, Chart, figure
 from mobex.study.study import Study
 
 
-@themed
+@figure
 def home_against_away(study: Study, areas: pd.DataFrame, exposure: str | None = None) -> Chart:
     """Figure 14, from `exposures.by_area`; the middle panel shows one exposure."""
     exposure, comparison = exposure or featured(study), compare(areas)
@@ -47,10 +47,10 @@ def home_against_away(study: Study, areas: pd.DataFrame, exposure: str | None = 
     return chart
 
 
-@themed
+@figure
 def exposure_trends(study: Study, comparisons: pd.DataFrame) -> Chart | display.Shown:
     """From the recorded comparisons: mean exposure, and its correlation with exposure away."""
-    if comparisons.empty or comparisons["year"].nunique() < 2:
+    if comparisons["year"].nunique() < 2:
         return display.say("Trends need the exposures of at least two years.")
     rows = comparisons.assign(year=comparisons["year"].astype(int) - study.settings.lag)
     rows["relative"] = rows["mean_at_home"] / rows.groupby("exposure")["mean_at_home"].transform(

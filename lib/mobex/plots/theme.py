@@ -2,13 +2,17 @@
 
 import base64
 import io
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import matplotlib as mpl
+import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from mobex import display
 from mobex.estimators import REGISTRY
 from mobex.study.study import Study
 
@@ -33,14 +37,36 @@ STYLE: dict[Any, Any] = {
 }
 themed = mpl.rc_context(STYLE)
 
+Rest = ParamSpec("Rest")
+Data = TypeVar("Data")
+Drawn = TypeVar("Drawn")
+
+
+def figure(
+    draw: Callable[Concatenate[Study, Data, Rest], Drawn],
+) -> Callable[Concatenate[Study, Data, Rest], Drawn | display.Shown]:
+    """Draw in the theme; and draw nothing from an empty frame, as a skipped analysis gives."""
+
+    @wraps(draw)
+    def drawn(
+        study: Study, data: Data, /, *args: Rest.args, **kwargs: Rest.kwargs
+    ) -> Drawn | display.Shown:
+        if isinstance(data, pd.DataFrame) and data.empty:
+            return display.NOTHING
+        return themed(draw)(study, data, *args, **kwargs)
+
+    return drawn
+
 
 class Chart(Figure):
     """A figure that shows itself in a notebook, with a description for screen readers."""
 
-    def __init__(self, study: Study, description: str, height: float, width: float = WIDTH) -> None:
+    def __init__(
+        self, study: Study | None, description: str, height: float, width: float = WIDTH
+    ) -> None:
         super().__init__(figsize=(width, height), layout="constrained")
         self.description = description
-        if study.simulated:
+        if study is None or study.simulated:
             self.text(1, 1, "Simulated data", ha="right", va="bottom", color="#9a5b00", size=8)
 
     def panels(self, count: int, **sharing: Any) -> list[Axes]:

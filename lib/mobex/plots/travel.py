@@ -5,11 +5,11 @@ import seaborn as sns
 from matplotlib.ticker import PercentFormatter
 
 from mobex.analyses.travel import EVERYWHERE, MOST_TRAVEL
-from mobex.plots.theme import INK, PALETTE, Chart, themed
+from mobex.plots.theme import INK, PALETTE, Chart, figure
 from mobex.study.study import Study
 
 
-@themed
+@figure
 def time_at_home(study: Study, at_home: pd.DataFrame, regions: list[str] | None = None) -> Chart:
     """Figure 13: the density of tau overall, and in some regions (by default the five largest)."""
     chart = Chart(study, "The distribution of time at home, overall and by region", 3.6)
@@ -32,7 +32,7 @@ def time_at_home(study: Study, at_home: pd.DataFrame, regions: list[str] | None 
     return chart
 
 
-@themed
+@figure
 def locality(study: Study, curve: pd.DataFrame) -> Chart:
     """How much of an area's travel its busiest destinations receive."""
     chart = Chart(study, "The share of travel that the busiest destinations receive", 3.2)

@@ -1,5 +1,7 @@
 """The true effect of a shift in a simulated study."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,20 @@ from mobex.policies import Shift
 from mobex.simulate.response import COMPONENTS, SUSCEPTIBILITY, TOTAL, excess_deaths
 from mobex.study.cross_section import CrossSection
 from mobex.study.study import Study
+
+
+def true_effect(
+    study: Study,
+    year: int | None,
+    shift: Shift,
+    part: Part = "total",
+    average: Average = "units",
+    rows: np.ndarray | None = None,
+) -> dict[str, float]:
+    """The extra column `truth` for a row of effects; nothing for real data."""
+    return (
+        {"truth": _truth(study, year).effect(shift, part, average, rows)} if study.simulated else {}
+    )
 
 
 class Truth:
@@ -41,3 +57,6 @@ class Truth:
         others = (self.data.time_at_home.to_numpy(), self.traits)
         change = excess_deaths(*after, *others) - excess_deaths(*before, *others)
         return float(shares @ change[rows])
+
+
+_truth = lru_cache(1)(Truth)

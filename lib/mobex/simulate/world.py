@@ -53,13 +53,17 @@ def simulate_world(simulation: Simulation, lag: int) -> World:
     usual = _covariates(land, poor, south)
     log_pollution = _log_pollution(land, poor, south)
     exposure_years = sorted({*simulation.years, *(year - lag for year in simulation.years)})
-    exposures = {year: _exposure(land, log_pollution, year) for year in exposure_years}
+    # Some places clean up faster than others.
+    pace = np.column_stack([1 + 0.3 * land.field(40) for _ in COMPONENTS.index])
+    exposures = {year: _exposure(land, log_pollution, pace, year) for year in exposure_years}
 
+    # What no covariate measures, and neighbours share.
+    frailty = 0.1 * land.field(15)
     covariates, mortality = {}, {}
     for year in sorted(simulation.years):
         covariates[year] = (usual * rng.lognormal(sigma=_wobble(usual), size=usual.shape)).round(2)
         home = exposures[year - lag][COMPONENTS.index].to_numpy()
-        rate = 4.8 - 0.04 * (year - BASE_YEAR) + 0.15 * land.noise()
+        rate = 4.8 - 0.04 * (year - BASE_YEAR) + frailty + 0.12 * land.noise()
         rate += ((covariates[year] - usual.mean()) / usual.std())[list(RISKS)] @ pd.Series(RISKS)
         rate += excess_deaths(home, mapping(home), at_home, covariates[year])
         enrolled = np.rint(land.population * 1.02 ** (year - BASE_YEAR)).astype(int)
@@ -118,9 +122,11 @@ def _log_pollution(land: Geography, poor: np.ndarray, south: np.ndarray) -> np.n
     )
 
 
-def _exposure(land: Geography, log_pollution: np.ndarray, year: int) -> pd.DataFrame:
+def _exposure(
+    land: Geography, log_pollution: np.ndarray, pace: np.ndarray, year: int
+) -> pd.DataFrame:
     weather = np.column_stack([0.03 * land.field(120) for _ in COMPONENTS.index])
-    logs = log_pollution + weather + POLLUTION_TRENDS * (year - BASE_YEAR)
+    logs = log_pollution + weather + pace * POLLUTION_TRENDS * (year - BASE_YEAR)
     components = pd.DataFrame(
         COMPONENTS["level"].to_numpy() * np.exp(logs), columns=COMPONENTS.index
     )

@@ -1,8 +1,10 @@
 """One year's units, with everything that a fit needs."""
 
+import copy
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,11 +12,13 @@ from numpy.typing import ArrayLike
 
 from mobex import display
 from mobex.errors import InputError, examples
+from mobex.estimators.design import Exposures, Graph
 from mobex.estimators.linear import Regression, varies
 from mobex.mobility import ExposureMapping
 from mobex.policies import Policy
 from mobex.study.inputs import Inputs, join
 from mobex.study.join_report import JoinReport
+from mobex.study.neighbours import ListedNeighbours, Neighbours
 from mobex.study.schema import Columns, Flows
 from mobex.study.source import Source
 from mobex.validation import validated
@@ -37,6 +41,8 @@ class CrossSection:
     files: dict[str, str]  # by column: where it came from
     name: str  # of the exposure set
     year: int | None  # of the outcome
+    neighbours: Neighbours | None = None
+    earlier: Exposures | None = None  # set when Y and X are changes since that state
 
     @classmethod
     def from_frames(
@@ -52,9 +58,10 @@ class CrossSection:
         region: str | None = None,
         neighbours: pd.DataFrame | None = None,
     ) -> "CrossSection":
-        """From a row per unit, and flows (`origin`, `destination`, `weight`) in units of time."""
-        if neighbours is not None:
-            raise InputError("mobex has no spatial effects; leave `neighbours` unset.")
+        """From a row per unit, and flows (`origin`, `destination`, `weight`) in units of time.
+
+        `neighbours` has two columns, with the ids of adjacent units.
+        """
         names = list(dict.fromkeys([exposures] if isinstance(exposures, str) else exposures))
         if not names:
             raise InputError("`exposures` must name at least one column.")
@@ -63,11 +70,18 @@ class CrossSection:
         columns.check_roles(names)
         sources = [Source.of(table, "table")], [Source.of(flows, "flows")]
         inputs = join(*sources, columns, names, Flows(file="flows", measures="time"))
-        return cls.from_inputs(inputs, names, name="+".join(names))
+        listed = None if neighbours is None else ListedNeighbours(neighbours, inputs.units)
+        return cls.from_inputs(inputs, names, "+".join(names), neighbours=listed)
 
     @classmethod
     def from_inputs(
-        cls, inputs: Inputs, exposures: list[str], name: str, year: int | None = None, lag: int = 0
+        cls,
+        inputs: Inputs,
+        exposures: list[str],
+        name: str,
+        year: int | None = None,
+        lag: int = 0,
+        neighbours: Neighbours | None = None,
     ) -> "CrossSection":
         columns, network = inputs.columns, inputs.network
         exposure_year = None if year is None else year - lag
@@ -100,6 +114,7 @@ class CrossSection:
             files=inputs.files,
             name=name,
             year=year,
+            neighbours=neighbours,
         )
         data._check_variation()
         return data
@@ -113,6 +128,11 @@ class CrossSection:
         """For messages: the outcome's file, the exposure set and the year."""
         when = "" if self.year is None else f", {self.year}"
         return f"{self.files[str(self.outcome.name)]} (exposures {self.name!r}{when})"
+
+    @cached_property
+    def graph(self) -> Graph | None:
+        """Who borders whom, among these units."""
+        return None if self.neighbours is None else self.neighbours.graph(self.units)
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -153,6 +173,38 @@ class CrossSection:
         data._check_variation()
         return data
 
+    def changes_since(self, earlier: "CrossSection") -> "CrossSection":
+        """Y and X as changes since another year, for the units in both; section 6.5.
+
+        Exposures stay this year's, since a policy acts on those.
+        """
+        report = copy.deepcopy(self.join)
+        report.require(
+            "earlier year", earlier.outcome.notna(), f"no complete row in {earlier.year}"
+        )
+        units = report.kept
+        rows = self.units.get_indexer(units)
+        now, then = (data.covariate_matrix().loc[units] for data in (self, earlier))
+        population = None
+        if self.population is not None and earlier.population is not None:
+            # A change is as noisy as both years together.
+            population = 2 / (1 / self.population[units] + 1 / earlier.population[units])
+        data = dataclasses.replace(
+            self,
+            outcome=self.outcome[units] - earlier.outcome[units],
+            home=self.home.loc[units],
+            away=self.away.loc[units],
+            time_at_home=self.time_at_home[units],
+            covariates=now.sub(then, fill_value=0),
+            population=population,
+            region=None if self.region is None else self.region[units],
+            mapping=ExposureMapping(self.mapping.alpha[rows], self.mapping.unknown_share[rows]),
+            join=report,
+            earlier=Exposures(*(t.loc[units].to_numpy() for t in (earlier.home, earlier.away))),
+        )
+        data._check_variation()
+        return data
+
     def _check_variation(self) -> None:
         if len(self) < 2:
             raise InputError(
@@ -168,12 +220,14 @@ class CrossSection:
 
     def check_identified(self) -> None:
         """Refuse an exposure that the covariates determine: no data could show its effect."""
-        home = (self.home / self.home.std()).to_numpy()
+        home = self.home if self.earlier is None else self.home - self.earlier.home
+        home = (home / self.home.std()).to_numpy()
         left_over = Regression(self.covariate_matrix().to_numpy()).weighted_residuals(home)
+        what = "this exposure" if self.earlier is None else "the change in this exposure"
         for column in self.home.columns[left_over.std(axis=0) < 1e-6]:
             raise InputError(
                 f"{self.files[column]}, column {column!r}: the covariates "
-                f"({examples(self.covariates.columns)}) determine this exposure exactly in "
+                f"({examples(self.covariates.columns)}) determine {what} exactly in "
                 f"{self.description}, so its effect cannot be told from theirs."
             )
 

@@ -27,3 +27,11 @@ def read_geometry(path: Path, id_column: str, units: pd.Index) -> gpd.GeoSeries:
     require_overlap(spelled(ids), path.name, spelled(known), "the tables")
     shapes = source.frame.geometry.set_axis(spelled(ids)).reindex(spelled(known)).set_axis(units)
     return shapes[~(shapes.isna() | shapes.is_empty)]
+
+
+def equal_area(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
+    """Lambert's azimuthal projection, centred on the shapes, if they have a CRS."""
+    if shapes.crs is None:
+        return shapes
+    centres = shapes.representative_point().to_crs(4326)
+    return shapes.to_crs(f"+proj=laea +lat_0={centres.y.median()} +lon_0={centres.x.median()}")

@@ -50,8 +50,12 @@ def join(
     exposures: Sequence[str],
     flows: Flows,
     rates: bool = False,
+    traits: Sequence[str] = (),
 ) -> Inputs:
-    """Read the columns that the study uses. With `rates`, a negative outcome is an error."""
+    """Read the columns that the study uses. With `rates`, a negative outcome is an error.
+
+    `traits` are further columns, of numbers or text, that no model needs.
+    """
     ids = [table.ids(columns.unit) for table in tables]
     pairs = pd.concat([_read_pairs(table, flows) for table in flow_tables], ignore_index=True)
     spelled = Spellings([*ids, pairs["origin"], pairs["destination"]])
@@ -61,14 +65,17 @@ def join(
 
     wanted = [columns.outcome, *exposures, *columns.covariates, columns.population, columns.region]
     values, files = {}, {}
-    for name in dict.fromkeys(filter(None, wanted)):
+    for name in dict.fromkeys(filter(None, [*wanted, *traits])):
         holders = [i for i, table in enumerate(tables) if name in table]
         if not holders:
             headers = dict.fromkeys(header for table in tables for header in table.frame.columns)
             names = examples(table.name for table in tables)
             raise InputError(f"{names}: {unknown('column', name, headers)}")
         files[name] = examples(tables[i].name for i in holders)
-        pieces = [_read_column(tables[i], name, columns, rates).set_axis(keys[i]) for i in holders]
+        pieces = [
+            _read_column(tables[i], name, columns, exposures, rates).set_axis(keys[i])
+            for i in holders
+        ]
         values[name] = _combine(pieces, name, files[name])
 
     years = sorted({int(year) for key in keys if key.nlevels == 2 for year in key.unique(0)})
@@ -104,12 +111,14 @@ def _keys(table: Source, ids: pd.Series, year_column: str | None) -> pd.Index:
     return keys
 
 
-def _read_column(table: Source, name: str, columns: Columns, rates: bool) -> pd.Series:
+def _read_column(
+    table: Source, name: str, columns: Columns, exposures: Sequence[str], rates: bool
+) -> pd.Series:
     if name == columns.region:
         return table.labels(name)
     if name == columns.population or (name == columns.outcome and rates):
         return table.numbers(name, negative=False)
-    return table.covariate(name) if name in columns.covariates else table.numbers(name)
+    return table.numbers(name) if name in (columns.outcome, *exposures) else table.covariate(name)
 
 
 def _combine(pieces: list[pd.Series], name: str, files: str) -> pd.Series:

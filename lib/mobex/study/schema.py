@@ -13,6 +13,7 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeInt,
+    PositiveInt,
     field_validator,
     model_validator,
 )
@@ -153,7 +154,13 @@ class Settings(Section):
     estimators: SomeNames = ["basis", "bart", "ipw"]
     shift_sd: float = 0.05
     options: dict[str, dict[str, Any]] = {}
-    spatial: Literal[False] | None = None
+    spatial: bool | None = None
+    subgroups: Names = []
+    components: dict[Name, SomeNames] = {}
+    panel_lags: Annotated[
+        list[PositiveInt], BeforeValidator(_listed), AfterValidator(_distinct)
+    ] = []
+    cross_check: bool = False
     seed: NonNegativeInt = 1
 
     @property
@@ -181,6 +188,17 @@ class Settings(Section):
             raise ValueError("`tables` and `flows` are required")
         if not self.columns.year and (self.years or self.exposure_lag):
             raise ValueError("`years` and `exposure_lag` need a year column, in `columns.year`")
+        if self.panel_lags and not self.columns.year:
+            raise ValueError("`panel_lags` needs a year column, in `columns.year`")
+        if self.spatial and not (self.geometry or self.simulate):
+            raise ValueError("`spatial: true` needs `geometry`, to know who borders whom")
+        if {self.columns.unit, self.columns.year, self.columns.outcome} & set(self.subgroups):
+            raise ValueError("`subgroups` cannot hold the unit, the year or the outcome")
+        for name, members in self.components.items():
+            if name in self.all_exposures:
+                raise ValueError(f"`components.{name}` has the name of an exposure")
+            if not any(set(members) <= set(names) for names in self.exposures.values()):
+                raise ValueError(f"`components.{name}`: no exposure set holds {examples(members)}")
         if self.shift_sd == 0:
             raise ValueError("`shift_sd: 0` would change nothing")
         if stray := sorted(self.units.keys() - self.all_exposures):

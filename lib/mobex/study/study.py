@@ -18,6 +18,7 @@ from mobex.simulate.response import TRUE_CAUSES
 from mobex.study import files
 from mobex.study.cross_section import CrossSection
 from mobex.study.inputs import join
+from mobex.study.neighbours import ShapeNeighbours
 from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.schema import read_settings
 from mobex.workbook import places
@@ -67,13 +68,14 @@ class Study:
             settings.all_exposures + TRUE_CAUSES * self.simulated,
             flows,
             rates=settings.outcome.kind != "other",
+            traits=settings.subgroups,
         )
         self.scale = OutcomeScale.of(settings)
         self.estimators, self.exposure_sets = settings.estimators, list(settings.exposures)
         self.years = [self.resolve_year(year) for year in sorted(settings.years or [])]
         self.years = self.years or self.years_with_data
-        # One year's worth: all years at once would fill the memory in a national study.
-        self._cross_sections = lru_cache(len(self.exposure_sets))(self._assemble)
+        # Two years' worth: all years at once would fill the memory in a national study.
+        self._cross_sections = lru_cache(2 * len(self.exposure_sets))(self._assemble)
 
     def __fspath__(self) -> str:
         # A notebook's `study` parameter is replaced by the study, and that cell may run twice.
@@ -134,7 +136,9 @@ class Study:
 
     def _assemble(self, name: str, year: int | None) -> CrossSection:
         columns = self.settings.exposures[name]
-        return CrossSection.from_inputs(self.inputs, columns, name, year, self.settings.lag)
+        return CrossSection.from_inputs(
+            self.inputs, columns, name, year, self.settings.lag, self.neighbours
+        )
 
     def shift(self, exposures: str | None = None) -> Shift:
         """`shift_sd` times each exposure's mean yearly SD: one shift, so that years compare."""
@@ -156,12 +160,41 @@ class Study:
         id_column = self.settings.geometry.unit or self.settings.columns.unit
         return read_geometry(self._map_files[0], id_column, self.inputs.units)
 
+    @cached_property
+    def neighbours(self) -> ShapeNeighbours | None:
+        if self.settings.geometry is None:
+            return None
+        inputs = (
+            self.input_hashes,
+            self.settings.geometry.model_dump(),
+            self.settings.columns.unit,
+        )
+        key = digest(*inputs, source_digest("study/*.py"))
+        return ShapeNeighbours(lambda: self.geometry, self.out / "fits" / f"neighbours-{key}.npz")
+
+    def options(self, estimator: str) -> dict[str, Any]:
+        """What the study passes to `mobex.fit`. `spatial: true` holds wherever it can."""
+        spatial = False if self.settings.spatial is False else None
+        return {
+            "seed": self.settings.seed,
+            "spatial": spatial,
+            **self.settings.options.get(estimator, {}),
+        }
+
     def unfitted(
-        self, year: int | None, estimator: str, exposures: str | None = None, **options: Any
+        self,
+        year: int | None,
+        estimator: str,
+        exposures: str | None = None,
+        *,
+        since: int | None = None,
+        **options: Any,
     ) -> Fit:
         """A model with the study's seed and options, checked against the data."""
-        defaults = {"seed": self.settings.seed, **self.settings.options.get(estimator, {})}
-        return Fit(self.cross_section(year, exposures), estimator, **(defaults | options))
+        data = self.cross_section(year, exposures)
+        if since is not None:
+            data = data.changes_since(self.cross_section(since, exposures))
+        return Fit(data, estimator, **(self.options(estimator) | options))
 
     def fit(
         self,
@@ -172,7 +205,10 @@ class Study:
         mobility: Mobility = True,
         **options: Any,
     ) -> Fit:
-        """`mobex.fit` with the study's seed and options, made once and then read from disk."""
+        """`mobex.fit` with the study's seed and options, made once and then read from disk.
+
+        With `since`, an earlier year, the model is of the changes since then.
+        """
         model = self.unfitted(year, estimator, exposures, mobility=mobility, **options)
         return cached_fit(model, self.out / "fits")
 

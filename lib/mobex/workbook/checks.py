@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mobex import display
-from mobex.analyses import data_prep
+from mobex.analyses import availability, data_prep, gate, panel
 from mobex.study.study import Study
 
 
@@ -13,11 +13,16 @@ def check(study: Study, years: Sequence[int | None], estimators: Sequence[str]) 
         for exposures in study.exposure_sets:
             for estimator in estimators:
                 study.unfitted(year, estimator, exposures)
+        gate.groups(study, year)
+    for year, lag in panel.year_pairs(study):
+        for exposures in study.exposure_sets:
+            study.unfitted(year, "basis", exposures, since=year - lag)
     return data_prep.loose_ends(study)
 
 
 def check_report(study: Study) -> str:
     """What `mobex check` prints."""
     notes = check(study, study.years, study.estimators)
+    notes += filter(None, (availability.why_skipped(study, name) for name in availability.OPTIONAL))
     kept = display.table(data_prep.kept_by_year(data_prep.joins(study))).text
     return "\n\n".join([repr(study), kept, *notes, "The study is ready to run."])

@@ -10,8 +10,8 @@ from mobex.workbook.storage import atomically, lock
 
 def cached_fit(fit: Fit, folder: Path) -> Fit:
     """Fill in an unsampled fit's draws from disk, sampling and storing them first if need be."""
-    if not fit.is_sampled:
-        return fit
+    if not fit.storable:
+        return fit.sample()
     path = folder / f"{fit.estimator}-{fit.data.year or 'all'}-{fit.key()}.nc"
     with lock(path):
         try:

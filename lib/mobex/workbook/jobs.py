@@ -1,6 +1,7 @@
 """The workbook's notebooks, and the runs of them that a study calls for."""
 
 import ast
+import glob
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ from pathlib import Path
 import jupytext
 from nbformat import NotebookNode
 
-from mobex.digests import digest, source_digest
+from mobex.analyses import availability
+from mobex.digests import digest, file_digest, source_digest
 from mobex.errors import InputError
 from mobex.study.study import Study
 from mobex.workbook.results import record_name
@@ -35,6 +37,11 @@ class Notebook:
         """`main_effects` for 05_main_effects."""
         return self.path.stem.partition("_")[2]
 
+    def runs_unasked(self, study: Study) -> bool:
+        """The appendices, A1 onwards, run on request, and `cross_check: true` is such a request."""
+        asked = self.name == "cross_check" and study.settings.cross_check
+        return self.path.stem[0].isdigit() or asked
+
     @property
     def title(self) -> str:
         texts = (cell.source for cell in self.content.cells if cell.cell_type == "markdown")
@@ -54,7 +61,7 @@ class Notebook:
 
 def find_notebooks(folder: Path) -> dict[str, Notebook]:
     """The numbered notebooks that take a `study`. Of a pair, the file saved last counts."""
-    paths = [path for path in folder.glob("[0-9][0-9]_*") if path.suffix in (".py", ".ipynb")]
+    paths = [path for path in folder.glob("[0-9A][0-9]_*") if path.suffix in (".py", ".ipynb")]
     newest = {path.stem: path for path in sorted(paths, key=lambda path: path.stat().st_mtime)}
     notebooks: dict[str, Notebook] = {}
     for notebook in (Notebook.read(newest[stem]) for stem in sorted(newest)):
@@ -82,9 +89,12 @@ class Job:
     def executed_path(self) -> Path:
         return self.study.out / "executed" / f"{self.name}.ipynb"
 
-    @property
-    def record_path(self) -> Path:
-        return self.study.results.path(self.notebook.name, self.year, self.estimator)
+    def record_digest(self) -> str:
+        """A hash of what is recorded under its name. A run for all years may record each apart."""
+        name = record_name(self.notebook.name, self.year, self.estimator)
+        results, pattern = self.study.out / "results", glob.escape(name)
+        paths = sorted([*results.glob(f"{pattern}.json"), *results.glob(f"{pattern}-*.json")])
+        return digest([file_digest(path) for path in paths])
 
     @property
     def parameters(self) -> dict[str, object]:
@@ -113,12 +123,17 @@ def plan(
     years: Sequence[int | None],
     estimators: Sequence[str],
 ) -> list[Job]:
-    """Each notebook once for every year and estimator that it takes as a parameter."""
+    """Each notebook that the study supports, for every year and estimator that it takes."""
     jobs = []
     for notebook in notebooks:
         its_years = years if "year" in notebook.parameters else [None]
         its_estimators: Sequence[str | None] = (
             estimators if "estimator" in notebook.parameters else [None]
         )
-        jobs += [Job(study, notebook, *run) for run in product(its_years, its_estimators)]
-    return jobs
+        if not availability.why_skipped(study, notebook.name):
+            jobs += [Job(study, notebook, *run) for run in product(its_years, its_estimators)]
+    return [
+        job
+        for job in jobs
+        if not job.estimator or availability.takes(job.notebook.name, job.estimator)
+    ]

@@ -28,6 +28,7 @@ class Page:
     title: str
     year: int | None
     blocks: list[pages.Block]
+    estimator: str | None = None
     error: str = ""
 
 
@@ -37,10 +38,12 @@ def _pages(jobs: Sequence[Job]) -> list[Page]:
     for job in jobs:
         if (executed := stored_run(job)) is not None:
             name = "index" if job.notebook.name == SUMMARY else job.name
-            title = job.notebook.title + (f": {job.estimator}" if job.estimator else "")
+            title = job.notebook.title
             # The kind of error alone: its message may quote data or paths.
             error = failure(executed).partition(":")[0]
-            found[name] = Page(name, title, job.year, list(pages.blocks(executed)), error)
+            found[name] = Page(
+                name, title, job.year, list(pages.blocks(executed)), job.estimator, error
+            )
     return sorted(found.values(), key=lambda page: page.year or 0)
 
 

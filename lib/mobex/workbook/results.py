@@ -58,6 +58,11 @@ def _frame(records: list[Record]) -> pd.DataFrame:
     return frame.astype({name: kind for name, kind in types.items() if name in frame})
 
 
+def _defused(table: pd.DataFrame) -> pd.DataFrame:
+    """Group names come from the data, and a spreadsheet would run any that is a formula."""
+    return table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+
+
 def read_results(out: str | os.PathLike[str]) -> dict[str, pd.DataFrame]:
     """Everything recorded in an output folder, by analysis, whether or not it is still current."""
     if not Path(out, "results").is_dir():
@@ -99,9 +104,11 @@ class Results:
     def write_effects(self) -> None:
         path = self.study.out / "effects.csv"
         with lock(path):
-            write_text(path, self.effects().to_csv(index=False, lineterminator="\n"))
+            write_text(path, _defused(self.effects()).to_csv(index=False, lineterminator="\n"))
 
     def record(self, frame: pd.DataFrame, analysis: str | None = None) -> None:
+        if frame.empty:
+            return
         if analysis is not None:
             frame = frame.assign(analysis=analysis)
         if "analysis" not in frame or not all(

@@ -1,18 +1,22 @@
 """`mobex run`: every notebook for every year and estimator, and then the report."""
 
+import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from tqdm import tqdm
 
+from mobex.analyses import availability
 from mobex.errors import InputError, unknown
 from mobex.study.study import Study
 from mobex.workbook import places
 from mobex.workbook.checks import check
-from mobex.workbook.execution import Kernel, execute, failure, stored_run
+from mobex.workbook.execution import execute, failure, stored_run
 from mobex.workbook.jobs import SUMMARY, Job, Notebook, find_notebooks, plan
+from mobex.workbook.kernels import KernelPool
 from mobex.workbook.manifest import write_manifest
 from mobex.workbook.report import write_report
 from mobex.workbook.results import Record
@@ -42,28 +46,40 @@ def run(
     check(study, chosen_years, chosen_estimators)
     study.results.write_effects()
 
-    analyses = [workbook[name] for name in dict.fromkeys(notebooks or workbook) if name != SUMMARY]
+    for reason in filter(None, (availability.why_skipped(study, name) for name in notebooks)):
+        print(reason, file=sys.stderr)
+    wanted = notebooks or [name for name, found in workbook.items() if found.runs_unasked(study)]
+    analyses = [workbook[name] for name in dict.fromkeys(wanted) if name != SUMMARY]
     planned = plan(study, analyses, chosen_years, chosen_estimators)
     summary = [Job(study, workbook[SUMMARY])] if SUMMARY in workbook else []
-    with tqdm(total=len(planned) + len(summary), unit="notebook", desc=study.name) as progress:
-        # BART takes longest, so it starts first and no core is left waiting for it at the end.
-        failures = _run_all(
-            sorted(planned, key=lambda job: job.estimator != "bart"), jobs, progress
-        )
+    progress = tqdm(total=len(planned) + len(summary), unit="notebook", desc=study.name)
+    with progress, closing(KernelPool(jobs)) as kernels:
+        failures = _run_all(sorted(planned, key=_turn), kernels, progress)
         with lock(study.out / "report"):
-            failures += _run_all(summary, jobs, progress)
+            failures += _run_all(summary, kernels, progress)
             study.results.write_effects()
             write_manifest(study)
             report = write_report(study, _reported(study, list(workbook.values()), planned))
     return Outcome(report, failures)
 
 
-def _run_all(jobs: list[Job], at_once: int, progress: tqdm) -> list[tuple[Job, str]]:
+def _turn(job: Job) -> int:
+    """Long jobs start first, so that no core waits for one at the end; so do the shared fits."""
+    if job.notebook.path.stem.startswith("A"):
+        return 0
+    return (
+        1
+        if job.notebook.name == "main_effects" and "bart" in (job.estimator or "")
+        else 2 + (job.estimator != "bart")
+    )
+
+
+def _run_all(jobs: list[Job], kernels: KernelPool, progress: tqdm) -> list[tuple[Job, str]]:
     """Each thread only waits for its job's kernel, which is a process of its own."""
     errors = {}
-    with ThreadPoolExecutor(at_once) as pool:
+    with ThreadPoolExecutor(kernels.size) as pool:
         try:
-            running = {pool.submit(_bring_up_to_date, job): job for job in jobs}
+            running = {pool.submit(_bring_up_to_date, job, kernels): job for job in jobs}
             for finished in as_completed(running):
                 name = running[finished].name
                 errors[name] = finished.result()
@@ -71,14 +87,14 @@ def _run_all(jobs: list[Job], at_once: int, progress: tqdm) -> list[tuple[Job, s
                 progress.update()
         except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
-            Kernel.kill_all()
+            kernels.close()
             raise
     return [(job, errors[job.name]) for job in jobs if errors[job.name]]
 
 
-def _bring_up_to_date(job: Job) -> str:
+def _bring_up_to_date(job: Job, kernels: KernelPool) -> str:
     stored = stored_run(job)
-    return "" if stored is not None and not failure(stored) else failure(execute(job))
+    return "" if stored is not None and not failure(stored) else failure(execute(job, kernels))
 
 
 def _reported(study: Study, notebooks: list[Notebook], just_run: list[Job]) -> list[Job]:

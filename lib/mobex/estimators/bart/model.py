@@ -13,8 +13,10 @@ from mobex.estimators import chains
 from mobex.estimators.bart import forest
 from mobex.estimators.bart.binning import Binning
 from mobex.estimators.bart.sampler import Chain
+from mobex.estimators.bart.spatial import SpatialChain
 from mobex.estimators.bart.state import Data, Prior
 from mobex.estimators.design import Contrast, Design, Exposures
+from mobex.estimators.icar import Icar
 from mobex.estimators.linear import Regression, varies
 from mobex.estimators.options import SamplerOptions, Schedule
 from mobex.estimators.precision import precision_weights
@@ -36,13 +38,39 @@ class _Draw(NamedTuple):
     predictor: np.ndarray
     value: np.ndarray
     sigma: float
+    sigma_spatial: float
+    mean_residual: float
+
+
+class _Run:
+    """A chain, and the draws that it has kept."""
+
+    def __init__(self, chain: Chain) -> None:
+        self.chain = chain
+        self.draws: dict[int, _Draw] = {}
+        self.unit_means = np.zeros((2, chain.data.rows))
+
+    def extend(self, schedule: Schedule) -> None:
+        """Run to the end of a schedule, reusing the draws that a shorter one kept."""
+        chain = self.chain
+        self.draws = {at: draw for at, draw in self.draws.items() if at in schedule.kept}
+        remaining = [iteration for iteration in schedule.kept if iteration > chain.sweeps]
+        totals = np.zeros_like(self.unit_means)
+        for iteration in remaining:
+            chain.run_to(iteration)
+            residuals = chain.residuals.values[: chain.data.rows]
+            scales = (chain.noise**0.5, chain.spatial_sd, residuals.mean(dtype=float))
+            self.draws[iteration] = _Draw(*chain.forest(), *scales)
+            totals[0] += residuals
+            totals[1] += chain.spatial_effects
+        self.unit_means = totals / len(remaining)
 
 
 class BartModel(OutcomeModel):
     options_class = BartOptions
 
-    def __init__(self, design: Design, options: BartOptions) -> None:
-        self.design, self.options = design, options
+    def __init__(self, design: Design, options: BartOptions, seed: int) -> None:
+        self.design, self.options, self.seed = design, options, seed
         self.scale = float(np.ptp(design.outcome))
 
     def column_count(self) -> int:
@@ -85,25 +113,43 @@ class BartModel(OutcomeModel):
         cut_counts = np.array([len(binning.cuts) for binning in self._binnings.values()])
         return Data.of(outcome, weights, self._observed_bins, cut_counts), prior
 
-    def sample(self, seed: int) -> Iterator[xr.DataTree]:
-        data, prior = self.prepare()
-        generators = chains.generators(seed, self.options.chains)
-        runs: list[tuple[Chain, dict[int, _Draw]]] = [
-            (Chain(data, prior, self.options.trees, rng), {}) for rng in generators
-        ]
-        for schedule in self.options.schedules():
-            yield self._trace(schedule, chains.run_each(partial(_run_on, schedule), runs))
+    def _chains(self, data: Data, prior: Prior) -> list[Chain]:
+        trees, generators = self.options.trees, chains.generators(self.seed, self.options.chains)
+        if self.design.graph is None:
+            return [Chain(data, prior, trees, rng) for rng in generators]
+        icar = Icar(self.design.graph.edges, data.weights[: data.rows].astype(float))
+        spatial_scale = float(data.outcome[: data.rows].std(dtype=float))
+        return [SpatialChain(data, prior, trees, rng, icar, spatial_scale) for rng in generators]
 
-    def _trace(self, schedule: Schedule, draws: list[list[_Draw]]) -> xr.DataTree:
-        sigma = self.scale * np.array([[draw.sigma for draw in chain] for chain in draws])
+    def sample(self) -> Iterator[xr.DataTree]:
+        data, prior = self.prepare()
+        runs = [_Run(chain) for chain in self._chains(data, prior)]
+        for schedule in self.options.schedules():
+            chains.run_each(partial(_Run.extend, schedule=schedule), runs)
+            yield self._trace(schedule, runs, data.weights[: data.rows])
+
+    def _trace(self, schedule: Schedule, runs: list[_Run], weights: np.ndarray) -> xr.DataTree:
+        draws = [list(run.draws.values()) for run in runs]
+        scalars = {
+            name: (
+                (),
+                self.scale * np.array([[getattr(d, name) for d in chain] for chain in draws]),
+            )
+            for name in ("sigma", "sigma_spatial" if self.design.graph else "mean_residual")
+        }
+        residual, spatial_effect = self.scale * np.mean([run.unit_means for run in runs], axis=0)
         every_draw = [draw for chain in draws for draw in chain]
         forests = {
             "predictor": ("node", np.concatenate([draw.predictor for draw in every_draw])),
             "value": ("node", np.concatenate([draw.value for draw in every_draw])),
             "node_count": ("forest", np.array([len(draw.value) for draw in every_draw])),
         }
-        posterior = chains.posterior_group(schedule, sigma=((), sigma))
-        return xr.DataTree.from_dict({"posterior": posterior, "forests": xr.Dataset(forests)})
+        groups = {
+            "posterior": chains.posterior_group(schedule, **scalars),
+            "units": chains.units_group(residual, spatial_effect, weights),
+            "forests": xr.Dataset(forests),
+        }
+        return xr.DataTree.from_dict(groups)
 
     def contrast(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
         before, after, rows, shares = contrast
@@ -112,15 +158,3 @@ class BartModel(OutcomeModel):
             forest.Forests(*nodes), self._bins(before, rows), self._bins(after, rows), shares
         )
         return self.scale * change.reshape(trace["posterior"]["sigma"].shape)
-
-
-def _run_on(schedule: Schedule, run: tuple[Chain, dict[int, _Draw]]) -> list[_Draw]:
-    """Run a chain to the end of a schedule, reusing the draws that a shorter one kept."""
-    chain, draws = run
-    for iteration in draws.keys() - schedule.kept:
-        del draws[iteration]
-    for iteration in schedule.kept:
-        if iteration > chain.sweeps:
-            chain.run_to(iteration)
-            draws[iteration] = _Draw(*chain.forest(), chain.noise**0.5)
-    return list(draws.values())

@@ -123,16 +123,19 @@ def _sweep(
     trees: Trees,
     residuals: Residuals,
     noise: float,
+    draws_noise: bool,
     first: int,
     last: int,
 ) -> float:
+    settle(data, trees, residuals)
     for sweep in range(first, last):
         if sweep % SWEEPS_BETWEEN_RECOMPUTES == 0:
             recompute(data, trees, residuals)
         for tree in range(DRAFT + 1, trees.leaf_count.size):
             _update_tree(rng, data, prior, trees, residuals, tree, noise)
         squares = prior.sigma_df * prior.sigma_scale + settle(data, trees, residuals)
-        noise = squares / (2 * rng.standard_gamma((prior.sigma_df + data.rows) / 2))
+        if draws_noise:
+            noise = squares / (2 * rng.standard_gamma((prior.sigma_df + data.rows) / 2))
     return noise
 
 
@@ -152,12 +155,19 @@ def _flatten(trees: Trees, predictor: np.ndarray, value: np.ndarray) -> None:
 class Chain:
     """One Markov chain, which starts from a forest of stumps and can always run on."""
 
+    draws_noise = True
+
     def __init__(self, data: Data, prior: Prior, trees: int, rng: np.random.Generator) -> None:
         self.data, self.prior, self.rng = data, prior, rng
         self.trees = Trees.stumps(trees, data)
         self.residuals = Residuals.empty(data)
         self.noise = prior.sigma_scale
+        self.spatial_effects = np.zeros(data.rows)
         self.sweeps = 0
+
+    @property
+    def spatial_sd(self) -> float:
+        return 0.0
 
     def run_to(self, sweeps: int) -> None:
         """Update every tree and then sigma, until that has been done `sweeps` times in all."""
@@ -165,7 +175,7 @@ class Chain:
         while self.sweeps < sweeps:
             # Short calls let Ctrl-C through.
             last = min(sweeps, self.sweeps + SWEEPS_BETWEEN_RECOMPUTES)
-            self.noise = _sweep(*state, self.noise, self.sweeps, last)
+            self.noise = _sweep(*state, self.noise, self.draws_noise, self.sweeps, last)
             self.sweeps = last
 
     def forest(self) -> tuple[np.ndarray, np.ndarray]:

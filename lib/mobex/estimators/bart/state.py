@@ -55,6 +55,10 @@ class Data(NamedTuple):
             cut_counts=np.array(cut_counts, np.int64),
         )
 
+    def with_own_outcome(self) -> "Data":
+        """A copy whose outcome one chain may change."""
+        return self._replace(outcome=masks.padded(self.outcome, np.float32))
+
 
 class Trees(NamedTuple):
     """The current forest; the first six arrays are (trees, NODES)."""

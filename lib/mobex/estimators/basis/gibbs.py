@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mobex.estimators.compiled import entry_point, helper
 
@@ -12,12 +13,31 @@ SHARED, FLAT = -1, -2
 
 
 class Statistics(NamedTuple):
-    """Z'Z, Z'y, y'y and n - p, once the covariates are projected out."""
+    """Z'Z, Z'y, y'y and n - p, once the covariates and any spatial effects are integrated out.
+
+    The first axis runs over the cells of the spatial variance. Without one there is one cell.
+    """
 
     gram: np.ndarray
     cross: np.ndarray
-    squares: float
+    squares: np.ndarray
+    ratio: np.ndarray  # of the spatial variance to sigma^2; the spatial SD is half-normal(1)
+    log_weight: np.ndarray
     freedom: int
+
+    @classmethod
+    def of(
+        cls, products: np.ndarray, ratio: ArrayLike, log_weight: ArrayLike, freedom: int
+    ) -> "Statistics":
+        """From each cell's matrix of products of (Z, y)."""
+        parts = (
+            products[:, :-1, :-1],
+            products[:, :-1, -1],
+            products[:, -1, -1],
+            ratio,
+            log_weight,
+        )
+        return cls._make([*(np.array(part, float, order="C") for part in parts), freedom])
 
 
 class NoisePrior(NamedTuple):
@@ -39,6 +59,13 @@ class State(NamedTuple):
     def dispersed(cls, rng: np.random.Generator, groups: np.ndarray) -> "State":
         sizes = (1, 1, 1, max(groups.max() + 1, 0))
         return cls(*(rng.lognormal(size=size) for size in sizes))
+
+
+class Draws(NamedTuple):
+    coefficients: np.ndarray
+    sigma: np.ndarray
+    cell: np.ndarray
+    penalty: np.ndarray  # each coefficient's prior precision, times sigma^2
 
 
 @helper
@@ -63,37 +90,72 @@ def _prior_precision(state: State, group: int) -> float:
 
 
 @helper
-def _draw_noise_and_coefficients(
-    rng: np.random.Generator,
+def _collapse(
     data: Statistics,
+    cell: int,
     groups: np.ndarray,
     prior: NoisePrior,
     state: State,
     factor: np.ndarray,
-    coefficients: np.ndarray,
-) -> None:
-    """Draw sigma^2 with the coefficients integrated out, then (beta, zeta) jointly."""
-    unexplained, freedom = data.squares, data.freedom
-    # One loop gives the Cholesky factor L of Z'Z + prior precisions, and L^-1 Z'y.
-    for i in range(groups.size):
-        for j in range(i + 1):
-            entry = data.gram[i, j]
+) -> tuple[float, float, float]:
+    """Integrate out the coefficients: sigma^2's shape and rate, and the cell's log posterior.
+
+    `factor` receives the Cholesky factor L of Z'Z + prior precisions, and L^-1 Z'y as a last row.
+    """
+    size, log_weight = groups.size, data.log_weight[cell]
+    # The half-normal density of the spatial SD, as one of the angle, has a factor of sigma.
+    unexplained, freedom = data.squares[cell], data.freedom - (data.ratio[cell] > 0)
+    for i in range(size + 1):
+        for j in range(min(i + 1, size)):
+            entry = data.gram[cell, i, j] if i < size else data.cross[cell, j]
             for k in range(j):
                 entry -= factor[i, k] * factor[j, k]
             if j < i:
                 factor[i, j] = entry / factor[j, j]
-        factor[i, i] = math.sqrt(entry + _prior_precision(state, groups[i]))
-        entry = data.cross[i]
-        for k in range(i):
-            entry -= factor[i, k] * coefficients[k]
-        coefficients[i] = entry / factor[i, i]
-        unexplained -= coefficients[i] ** 2
+            else:
+                factor[i, i] = math.sqrt(entry + _prior_precision(state, groups[i]))
+    for i in range(size):
+        unexplained -= factor[size, i] ** 2
         freedom -= groups[i] == FLAT
-    unexplained = max(unexplained, 1e-14 * data.squares)
-    state.noise[0] = _inverse_gamma(rng, prior.shape + freedom / 2, prior.rate + unexplained / 2)
-    for i in range(groups.size - 1, -1, -1):
-        entry = coefficients[i] + math.sqrt(state.noise[0]) * rng.standard_normal()
-        for k in range(i + 1, groups.size):
+        log_weight -= math.log(factor[i, i])
+    shape = prior.shape + freedom / 2
+    rate = prior.rate + max(unexplained, 1e-14 * data.squares[cell]) / 2
+    return shape, rate, log_weight - shape * math.log(rate)
+
+
+@helper
+def _draw_cell_and_noise(
+    rng: np.random.Generator,
+    data: Statistics,
+    cell: int,
+    groups: np.ndarray,
+    prior: NoisePrior,
+    state: State,
+    factors: np.ndarray,
+) -> int:
+    """A Metropolis step that, with one cell and no spatial effects, is an exact draw of sigma^2."""
+    shape, rate, current = _collapse(data, cell, groups, prior, state, factors[cell])
+    other, log_ratio = int(rng.random() * data.ratio.size), 0.0
+    if other != cell:
+        shape, rate, proposed = _collapse(data, other, groups, prior, state, factors[other])
+        log_ratio = proposed - current
+    noise = _inverse_gamma(rng, shape, rate)
+    log_ratio -= (data.ratio[other] * noise - data.ratio[cell] * state.noise[0]) / 2
+    if rng.standard_exponential() < -log_ratio:
+        return cell
+    state.noise[0] = noise
+    return other
+
+
+@helper
+def _draw_coefficients(
+    rng: np.random.Generator, factor: np.ndarray, noise: float, coefficients: np.ndarray
+) -> None:
+    """beta and zeta, jointly."""
+    size = coefficients.size
+    for i in range(size - 1, -1, -1):
+        entry = factor[size, i] + math.sqrt(noise) * rng.standard_normal()
+        for k in range(i + 1, size):
             entry -= factor[k, i] * coefficients[k]
         coefficients[i] = entry / factor[i, i]
 
@@ -134,15 +196,20 @@ def run_chain(
     prior: NoisePrior,
     state: State,
     kept: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients and sigma at the `kept` iterations, which count from 1."""
-    factor = np.empty_like(data.gram)
-    draws, sigma = np.empty((kept.size, groups.size)), np.empty(kept.size)
-    iteration = 0
+) -> Draws:
+    """The draws at the `kept` iterations, which count from 1."""
+    size = groups.size
+    factors = np.empty((data.ratio.size, size + 1, size))
+    coefficients, penalty = np.empty((kept.size, size)), np.empty((kept.size, size))
+    sigma, cells = np.empty(kept.size), np.empty(kept.size, np.int64)
+    iteration, cell = 0, int(rng.random() * data.ratio.size)
     for draw in range(kept.size):
         while iteration < kept[draw]:
-            _draw_noise_and_coefficients(rng, data, groups, prior, state, factor, draws[draw])
-            _draw_scales(rng, groups, draws[draw], state)
+            cell = _draw_cell_and_noise(rng, data, cell, groups, prior, state, factors)
+            _draw_coefficients(rng, factors[cell], state.noise[0], coefficients[draw])
+            _draw_scales(rng, groups, coefficients[draw], state)
             iteration += 1
-        sigma[draw] = math.sqrt(state.noise[0])
-    return draws, sigma
+        sigma[draw], cells[draw] = math.sqrt(state.noise[0]), cell
+        for i in range(size):
+            penalty[draw, i] = _prior_precision(state, groups[i])
+    return Draws(coefficients, sigma, cells, penalty)

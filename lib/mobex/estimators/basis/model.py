@@ -1,7 +1,10 @@
 """E(Y) = X theta + sum over exposures of tau phi(W) beta + (1 - tau) phi(G) (beta + zeta)."""
 
-from collections.abc import Iterator
-from functools import partial
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from itertools import takewhile
 
 import numpy as np
 import xarray as xr
@@ -10,12 +13,17 @@ from pydantic import Field
 from mobex.errors import InputError
 from mobex.estimators import chains
 from mobex.estimators.basis import gibbs
-from mobex.estimators.design import Contrast, Design, Exposures
-from mobex.estimators.linear import Regression, whitening
+from mobex.estimators.basis.adjustment import Adjustment
+from mobex.estimators.basis.terms import Terms
+from mobex.estimators.design import Contrast, Design
+from mobex.estimators.icar import Icar
+from mobex.estimators.linear import whitening
 from mobex.estimators.options import SamplerOptions, Schedule
 from mobex.estimators.precision import precision_weights
 from mobex.estimators.protocols import OutcomeModel
-from mobex.estimators.splines import Basis, expand
+
+# Spatial variances whose log posterior lies this far below the best are left out.
+NEGLIGIBLE = 10.0
 
 
 class BasisOptions(SamplerOptions):
@@ -28,69 +36,103 @@ class BasisOptions(SamplerOptions):
 class BasisModel(OutcomeModel):
     options_class = BasisOptions
 
-    def __init__(self, design: Design, options: BasisOptions) -> None:
-        self.design, self.options = design, options
-        self.bases = [Basis(column, options.degree) for column in design.observed.home.T]
-        exposure = np.repeat(np.arange(len(self.bases)), [basis.size for basis in self.bases])
-        shared = np.full_like(exposure, gibbs.SHARED)
-        deviations = exposure if options.shrinkage else np.full_like(exposure, gibbs.FLAT)
+    def __init__(self, design: Design, options: BasisOptions, seed: int) -> None:
+        self.design, self.options, self.seed = design, options, seed
+        self.terms = Terms(design, options.degree)
+        shared = np.full_like(self.terms.exposure, gibbs.SHARED)
+        deviations = self.terms.exposure if options.shrinkage else np.full_like(shared, gibbs.FLAT)
         self.groups = np.concatenate([shared, deviations]) if design.has_away else shared
 
     def column_count(self) -> int:
         return 1 + self.design.covariates.shape[1] + len(self.groups)
 
-    def columns(self, state: Exposures, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Z, whose coefficients are beta and then zeta."""
-        at_home = self.design.time_at_home[rows, None]
-        home = at_home * expand(self.bases, state.home[rows])
-        if not self.design.has_away:
-            return home
-        away = (1 - at_home) * expand(self.bases, state.away[rows])
-        return np.hstack([home + away, away])
+    def precision_weights(self, columns: np.ndarray) -> np.ndarray:
+        everything = np.hstack([columns, self.design.covariates])
+        return precision_weights(self.design, everything, self.options.precision_weights)
 
-    def _statistics(self) -> gibbs.Statistics:
-        design, columns = self.design, self.columns(self.design.observed)
-        everything = np.hstack([columns, design.covariates])
-        weights = precision_weights(design, everything, self.options.precision_weights)
-        adjustment = Regression(design.covariates, weights)
-        columns = adjustment.weighted_residuals(columns)
-        outcome = adjustment.weighted_residuals(design.outcome / design.outcome.std())
-        gram, flat = columns.T @ columns, self.groups == gibbs.FLAT
-        if whitening(gram[np.ix_(flat, flat)]).shape[1] < flat.sum():
+    def adjuster(self, weights: np.ndarray) -> tuple[int, Callable[[int, np.ndarray], Adjustment]]:
+        """How many cells the spatial variance has, and the adjustment for a cell and covariates."""
+        if self.design.graph is None:
+            return 1, lambda _, covariates: Adjustment(covariates, weights, self.design.levels)
+        icar = Icar(self.design.graph.edges, weights)
+        return icar.cell_count, lambda cell, x: Adjustment(x, weights, icar.level, icar.at(cell))
+
+    def _statistics(
+        self, values: np.ndarray, cell_count: int, adjust: Callable[[int], Adjustment]
+    ) -> tuple[list[int], gibbs.Statistics]:
+        """The cells that matter, and their sums of squares; `values` is (Z, y)."""
+
+        @cache
+        def at(cell: int) -> tuple[np.ndarray, float, float, int]:
+            adjustment = adjust(cell)
+            products = values.T @ adjustment(values)
+            return products, adjustment.ratio, adjustment.log_weight, adjustment.freedom
+
+        def log_posterior(cell: int) -> float:
+            products, ratio, log_weight, freedom = at(cell)
+            gram, cross = products[:-1, :-1] + np.eye(len(self.groups)), products[:-1, -1]
+            squares = products[-1, -1] - cross @ np.linalg.solve(gram, cross)
+            spread = np.linalg.slogdet(gram)[1] + (freedom - 1) * math.log(squares)
+            return log_weight - (spread + ratio * squares / freedom) / 2
+
+        def matters(cell: int) -> bool:
+            return cell == best or log_posterior(cell) > log_posterior(best) - NEGLIGIBLE
+
+        falls = lambda cell: log_posterior(cell) >= log_posterior(cell + 1)  # noqa: E731
+        best = bisect_left(range(cell_count - 1), True, key=falls)
+        sides = range(best, cell_count), range(best - 1, -1, -1)
+        cells = sorted(cell for side in sides for cell in takewhile(matters, side))
+        products, ratio, log_weight, freedom = zip(*map(at, cells), strict=True)
+        return cells, gibbs.Statistics.of(np.array(products), ratio, log_weight, freedom[0])
+
+    def _run_chain(
+        self, data: gibbs.Statistics, schedule: Schedule, rng: np.random.Generator
+    ) -> gibbs.Draws:
+        state, kept = gibbs.State.dispersed(rng, self.groups), np.array(schedule.kept)
+        return gibbs.run_chain(rng, data, self.groups, gibbs.NoisePrior(), state, kept)
+
+    def sample(self) -> Iterator[xr.DataTree]:
+        design, columns = self.design, self.terms.fitted()
+        weights, scale = self.precision_weights(columns), design.outcome.std()
+        outcome = (design.outcome - design.outcome.mean()) / scale
+        cell_count, adjuster = self.adjuster(weights)
+        cells, data = self._statistics(
+            np.column_stack([columns, outcome]),
+            cell_count,
+            lambda c: adjuster(c, design.covariates),
+        )
+        flat = self.groups == gibbs.FLAT
+        if whitening(data.gram[0][np.ix_(flat, flat)], at_least=len(outcome)).shape[1] < flat.sum():
             raise InputError(
                 "These data cannot tell home from away exposure without the prior that ties "
                 "them together. Leave `shrinkage` on."
             )
-        freedom = len(outcome) - adjustment.rank
-        return gibbs.Statistics(gram, columns.T @ outcome, float(outcome @ outcome), freedom)
-
-    def _run_chain(
-        self, data: gibbs.Statistics, schedule: Schedule, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        state = gibbs.State.dispersed(rng, self.groups)
-        kept = np.array(schedule.kept)
-        return gibbs.run_chain(rng, data, self.groups, gibbs.NoisePrior(), state, kept)
-
-    def sample(self, seed: int) -> Iterator[xr.DataTree]:
-        data, scale = self._statistics(), self.design.outcome.std()
         for schedule in self.options.schedules():
-            run = partial(self._run_chain, data, schedule)
-            draws = chains.run_each(run, chains.generators(seed, self.options.chains))
-            coefficients, sigma = (scale * np.array(part) for part in zip(*draws, strict=True))
+            rng, *generators = chains.generators(self.seed, 1 + self.options.chains)
+            runs = chains.run_each(partial(self._run_chain, data, schedule), generators)
+            draws = gibbs.Draws._make(map(np.array, zip(*runs, strict=True)))
+            sigma = scale * draws.sigma
+            if design.graph is None:
+                # Given the rest, a flat intercept leaves a mean residual that is pure noise.
+                extra = {"mean_residual": ((), rng.normal(0, sigma / math.sqrt(len(outcome))))}
+            else:
+                extra = {"sigma_spatial": ((), sigma * np.sqrt(data.ratio[draws.cell]))}
             posterior = chains.posterior_group(
-                schedule, coefficients=(("term",), coefficients), sigma=((), sigma)
+                schedule,
+                coefficients=(("term",), scale * draws.coefficients),
+                sigma=((), sigma),
+                **extra,
             )
-            yield xr.DataTree.from_dict({"posterior": posterior.assign_coords(term=self._terms())})
-
-    def _terms(self) -> list[str]:
-        return [
-            f"{symbol} {name} {column + 1}"
-            for symbol in (["beta", "zeta"] if self.design.has_away else ["beta"])
-            for name, basis in zip(self.design.exposure_names, self.bases, strict=True)
-            for column in range(basis.size)
-        ]
+            cell = cells[int(np.median(draws.cell))]
+            left_over = scale * (outcome - columns @ draws.coefficients.mean(axis=(0, 1)))
+            residual, spatial_effect = adjuster(cell, design.covariates).split(left_over)
+            penalty = ("term", np.median(draws.penalty, axis=(0, 1)))
+            groups = {
+                "posterior": posterior.assign_coords(term=self.terms.names()),
+                "units": chains.units_group(residual, spatial_effect, weights),
+                "typical": xr.Dataset({"penalty": penalty}, attrs={"cell": cell}),
+            }
+            yield xr.DataTree.from_dict(groups)
 
     def contrast(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
-        before, after, rows, shares = contrast
-        change = shares @ (self.columns(after, rows) - self.columns(before, rows))
-        return trace["posterior"]["coefficients"].to_numpy() @ change
+        return trace["posterior"]["coefficients"].to_numpy() @ self.terms.change(contrast)

@@ -1,0 +1,60 @@
+"""Which analyses a study supports, and which estimators each of them takes."""
+
+from mobex import display
+from mobex.estimators import estimator_class
+from mobex.estimators.protocols import OutcomeModel
+from mobex.study.study import Study
+
+OPTIONAL = {
+    "gate": "Effects by subgroup",
+    "components": "Effects of single exposures",
+    "differencing": "Differencing between years",
+    "stacked": "The stacked model",
+    "spatial": "Spatial effects",
+}
+
+
+def why_skipped(study: Study, analysis: str) -> str:
+    """The reason and the key that would turn the analysis on; nothing if it can run."""
+    settings = study.settings
+    if analysis == "panel_differencing":
+        reasons = [why_skipped(study, part) for part in ("differencing", "stacked")]
+        return " ".join(reasons) if all(reasons) else ""
+    mixture = any(len(names) > 1 for names in settings.exposures.values())
+    needs = {
+        "gate": (settings.subgroups, "names no subgroups", "subgroups"),
+        "components": (mixture, "has no set of several exposures", "exposures"),
+        "differencing": (settings.panel_lags, "names no gaps between years", "panel_lags"),
+        "stacked": (settings.columns.region, "has no regions", "columns.region"),
+        "spatial": (settings.geometry, "has no shapes", "geometry"),
+    }
+    present, lack, key = needs.get(analysis, (True, "", ""))
+    reason = f"skipped, because the study {lack}. The key `{key}` turns this on."
+    return "" if present else f"{OPTIONAL[analysis]}: {reason}"
+
+
+def takes(analysis: str, estimator: str) -> bool:
+    kind = estimator_class(estimator)
+    # pymc-bart would have to be fitted again for every notebook.
+    reusable = not issubclass(kind, OutcomeModel) or kind.reloadable
+    return {
+        "gate": issubclass(kind, OutcomeModel) and reusable,
+        "components": reusable,
+        "sensitivity": estimator in ("basis", "bart"),
+        "spatial": kind.supports_spatial,
+    }.get(analysis, True)
+
+
+def estimators(study: Study, analysis: str, estimator: str) -> list[str]:
+    """Of one estimator or "all", those that the analysis can run with."""
+    if why_skipped(study, analysis):
+        return []
+    return [name for name in study.resolve_estimators(estimator) if takes(analysis, name)]
+
+
+def notice(study: Study, analysis: str, estimator: str | None = None) -> display.Shown:
+    """What a notebook will leave out, and why."""
+    chosen = [] if estimator is None else study.resolve_estimators(estimator)
+    passed_over = ", ".join(name for name in chosen if not takes(analysis, name))
+    others = f"This analysis does not apply to {passed_over}." * bool(passed_over)
+    return display.say(why_skipped(study, analysis) or others, kind="caution")

@@ -1,0 +1,118 @@
+"""The basis model again with noise in tau, in G or in both (appendix I.4, figure 16)."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from mobex import display
+from mobex.analyses import availability
+from mobex.estimators.basis.model import BasisModel
+from mobex.estimators.basis.ridge import Ridge
+from mobex.estimators.design import Exposures
+from mobex.fitting import Fit
+from mobex.policies import Policy
+from mobex.study.study import Study
+
+LEVELS = (0.2, 0.6, 1.0)
+REPLICATES = 200
+KINDS = ("time at home", "exposure away", "both")
+
+
+def blur_shares(rng: np.random.Generator, shares: np.ndarray, level: float) -> np.ndarray:
+    """Beta noise that keeps each mean. Exactly 0 and 1 have no such distribution, and stay."""
+    if level == 0:
+        return shares
+    concentration, inside = 200 - 180 * level, (shares > 0) & (shares < 1)
+    blurred = shares.copy()
+    blurred[inside] = rng.beta(shares[inside] * concentration, (1 - shares[inside]) * concentration)
+    return blurred
+
+
+def blur_columns(rng: np.random.Generator, columns: np.ndarray, level: float) -> np.ndarray:
+    """`blur_shares` on each column's own range. A constant column stays."""
+    low, span = columns.min(axis=0), np.ptp(columns, axis=0)
+    shares = (columns - low) / np.where(span > 0, span, 1)
+    return columns + span * (blur_shares(rng, shares, level) - shares)
+
+
+def replicate(
+    fit: Fit, policy: Policy, levels: Sequence[float] = LEVELS, replicates: int = REPLICATES
+) -> pd.DataFrame:
+    """A row for each estimate: `noise_in`, `level`, `estimate`, and the noise in SDs of tau and G.
+
+    dG and the penalties stay as fitted, so the spread comes from the noise and not from sampling.
+    """
+    assert isinstance(fit.model, BasisModel)
+    ridge, design, contrast = Ridge(fit.model, fit.trace), fit.design, fit.contrast(policy)
+    # Tau is the last covariate. It varies here, so it joins the columns, unpenalised.
+    adjustment = ridge.adjustment(design.covariates[:, :-1])
+    outcome, (home, away) = design.outcome - design.outcome.mean(), design.observed
+    away_change, rng = contrast.after.away - away, np.random.default_rng(fit.seed)
+
+    def estimate(at_home: np.ndarray, noisy_away: np.ndarray) -> float:
+        terms = ridge.terms.on(dataclasses.replace(design, time_at_home=at_home))
+        columns = terms.at(Exposures(home, noisy_away))
+        shifted = terms.at(Exposures(contrast.after.home, noisy_away + away_change))
+        change = contrast.shares @ (shifted - columns)
+        return float(ridge.solve(adjustment, np.column_stack([columns, at_home]), change) @ outcome)
+
+    def in_sds(noisy: np.ndarray, clean: np.ndarray) -> float:
+        spread = clean.std(axis=0)
+        return float(np.mean((noisy - clean).std(axis=0) / np.where(spread > 0, spread, np.nan)))
+
+    tau = design.time_at_home
+    rows = [("nothing", 0.0, estimate(tau, away), 0.0, 0.0)]
+    for level in levels:
+        for _ in range(replicates):
+            noisy_tau, noisy_away = blur_shares(rng, tau, level), blur_columns(rng, away, level)
+            sizes = in_sds(noisy_tau, tau), in_sds(noisy_away, away)
+            variants = (noisy_tau, away), (tau, noisy_away), (noisy_tau, noisy_away)
+            rows += [
+                (kind, level, estimate(*v), *sizes) for kind, v in zip(KINDS, variants, strict=True)
+            ]
+    return pd.DataFrame(rows, columns=["noise_in", "level", "estimate", "tau_noise", "away_noise"])
+
+
+def for_study(
+    study: Study,
+    year: int | None,
+    estimator: str = "all",
+    noise: bool | None = None,
+    replicates: int = REPLICATES,
+) -> pd.DataFrame:
+    """For the headline exposures. Unless `noise` says otherwise, only in the study's last year."""
+    year = study.resolve_year(year)
+    usual = year == study.years[-1] and "basis" in availability.estimators(
+        study, "sensitivity", estimator
+    )
+    if not (usual if noise is None else noise):
+        return pd.DataFrame()
+    replicated = replicate(study.fit(year, "basis"), study.shift(), replicates=replicates)
+    return replicated.assign(analysis="noisy_mobility", year=year, estimator="basis")
+
+
+def latest(recorded: pd.DataFrame) -> pd.DataFrame:
+    if recorded.empty or recorded["year"].isna().all():
+        return recorded
+    return recorded[recorded["year"] == recorded["year"].max()]
+
+
+def describe(study: Study, replicates: pd.DataFrame) -> display.Shown:
+    if replicates.empty:
+        return display.say(
+            "This check runs once, on the basis model in the study's last year. "
+            "The parameter `noise = True` runs it here."
+        )
+    heaviest = replicates[replicates["level"] == replicates["level"].max()]
+    means = heaviest.groupby("noise_in", sort=False)["estimate"].mean() * study.scale.factor
+    clean = display.number(replicates["estimate"].iloc[0] * study.scale.factor)
+    results = ", ".join(
+        f"{display.number(mean)} with noise in {kind}" for kind, mean in means.items()
+    )
+    return display.say(
+        f"The heaviest noise is {heaviest['away_noise'].mean():.2f} SDs of exposure away, and "
+        f"{heaviest['tau_noise'].mean():.2f} SDs of time at home. It takes the mean estimate from "
+        f"{clean} {study.scale.label} to {results}."
+    )

@@ -1,0 +1,158 @@
+"""Models that use several years at once (notebook 08; section 6.5, figure 5)."""
+
+import dataclasses
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from mobex import display, effects
+from mobex.analyses import availability, findings
+from mobex.effects import Effect
+from mobex.errors import InputError
+from mobex.estimators.basis.model import BasisModel, BasisOptions
+from mobex.estimators.basis.ridge import Ridge
+from mobex.estimators.design import Contrast, Exposures
+from mobex.estimators.protocols import Weighted
+from mobex.fitting import design_of
+from mobex.policies import Policy
+from mobex.simulate.truth import true_effect
+from mobex.study.cross_section import CrossSection
+from mobex.study.study import Study
+
+# With fewer clusters than this, a sandwich interval is itself too uncertain.
+FEWEST_REGIONS = 20
+
+
+def year_pairs(study: Study) -> list[tuple[int, int]]:
+    """Each analysed year and lag for which the earlier year has data too."""
+    pairs = []
+    for lag in study.settings.panel_lags:
+        years = [year for year in study.years if year and year - lag in study.years_with_data]
+        if not years:
+            first, last = study.years_with_data[0], study.years[-1]
+            raise InputError(
+                f"{study.path.name}: `panel_lags` holds {lag}, but no analysed year has data from "
+                f"{lag} years before it. The panel runs from {first} to {last}."
+            )
+        pairs += [(year, lag) for year in years]
+    return sorted(pairs)
+
+
+def differenced(study: Study) -> pd.DataFrame:
+    """The model of changes for each year, lag and exposure set, with and without mobility."""
+    frames = []
+    for (year, lag), name, mobility in product(
+        year_pairs(study), study.exposure_sets, (True, False)
+    ):
+        fit, shift = (
+            study.fit(year, "basis", name, mobility=mobility, since=year - lag),
+            study.shift(name),
+        )
+        frames.append(fit.effects(shift).assign(lag=lag, **true_effect(study, year, shift)))
+    return effects.combined(frames, "panel_differencing")
+
+
+def stacked_effect(
+    years: list[CrossSection],
+    policy: Policy,
+    mobility: bool = True,
+    options: BasisOptions | None = None,
+    seed: int = 1,
+) -> tuple[Effect, str]:
+    """One basis model of all years, with a level for each region and year; and its clusters."""
+    columns = ("outcome", "home", "away", "time_at_home", "covariates", "population", "region")
+    stack = dataclasses.replace(
+        years[0],
+        **{
+            name: pd.concat(getattr(data, name) for data in years)
+            for name in columns
+            if getattr(years[0], name) is not None
+        },
+    )
+    if stack.region is None:
+        raise InputError("The stacked model needs a `region` column.")
+    region, regions = pd.factorize(stack.region, use_na_sentinel=False)
+    year = np.repeat(np.arange(len(years)), [len(data) for data in years])
+    levels = pd.factorize(year * len(regions) + region)[0]
+    design = dataclasses.replace(design_of(stack, mobility), levels=levels)
+    if len(stack) < levels.max() + 2 * len(design.predictor_names()):
+        return Effect.refused(
+            "the regions are too small to compare areas within them", len(stack)
+        ), ""
+
+    shifted = [effects.contrast(data, policy, with_away=mobility).after for data in years]
+    after = Exposures._make(map(np.vstack, zip(*shifted, strict=True)))
+    contrast = Contrast(
+        design.observed, after, np.arange(len(stack)), np.full(len(stack), 1 / len(stack))
+    )
+    model = BasisModel(design, options or BasisOptions(), seed)
+    trace = next(model.sample())
+    posterior = Effect.from_draws(model.contrast(trace, contrast), len(stack))
+
+    by_region = len(regions) >= FEWEST_REGIONS
+    cluster = region if by_region else pd.factorize(stack.units)[0]
+    scores = Ridge(model, trace).outcome_weights(contrast) * trace["units"]["residual"].to_numpy()
+    count, rows = cluster.max() + 1, len(stack)
+    # Levels that lie within the clusters cost the sandwich no degrees of freedom.
+    fitted = model.column_count() + (0 if by_region else levels.max())
+    influence = np.bincount(cluster, scores) * np.sqrt(
+        count / (count - 1) * rows / max(rows - fitted, 1)
+    )
+    clustered = Effect.from_influence(
+        Weighted(posterior.estimate, influence, posterior.warning, count - 1), rows
+    )
+    return dataclasses.replace(
+        clustered, ess=posterior.ess, r_hat=posterior.r_hat
+    ), "region" if by_region else "area"
+
+
+def stacked(study: Study) -> pd.DataFrame:
+    """`stacked_effect` for each exposure set, with and without mobility."""
+    if availability.why_skipped(study, "stacked"):
+        return effects.frame([])
+    options, rows = BasisOptions(**study.settings.options.get("basis", {})), []
+    for name in study.exposure_sets:
+        years, shift = [study.cross_section(year, name) for year in study.years], study.shift(name)
+        truth = (
+            pd.DataFrame([true_effect(study, year, shift) for year in study.years]).mean().to_dict()
+        )
+        for mobility in (True, False):
+            effect, clusters = stacked_effect(years, shift, mobility, options, study.settings.seed)
+            labels = {
+                "estimator": "basis",
+                "exposures": name,
+                "mobility": mobility,
+                "spatial": False,
+            }
+            rows.append(effect.row(variant="stacked", clustered_by=clusters, **labels, **truth))
+    return effects.combined([effects.frame(rows)], "panel_differencing")
+
+
+def by_lag(panel: pd.DataFrame) -> pd.DataFrame:
+    """The differenced rows, with each lag in words as the `series`."""
+    rows = findings.select(panel[panel["variant"] == "main"]).sort_values(["lag", "year"])
+    return rows.assign(series=[f"change over {lag} years" for lag in rows["lag"]])
+
+
+def describe_differenced(study: Study, panel: pd.DataFrame) -> display.Shown:
+    rows = panel[(panel["variant"] == "main") & panel["mobility"]]
+    return display.say(
+        *(
+            f"{name}, from changes within areas: {findings.agreement(study, own)}"
+            for name, own in rows.groupby("exposures", sort=False)
+        )
+    )
+
+
+def describe_stacked(study: Study, panel: pd.DataFrame) -> display.Shown:
+    rows = panel[(panel["variant"] == "stacked") & panel["mobility"]]
+    return display.say(
+        *(
+            f"Comparing areas within a region and year, the shift of {row['exposures']} changes "
+            f"{study.scale.label} by {findings.quote(study, row)}."
+            + f" The interval is clustered by {row['clustered_by']}."
+            * bool(row["clustered_by"])
+            for _, row in rows.iterrows()
+        )
+    )

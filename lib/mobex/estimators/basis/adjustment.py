@@ -1,0 +1,47 @@
+"""Integrating out the covariates' coefficients, any group levels and any spatial effects."""
+
+import numpy as np
+
+from mobex.estimators.icar import Smoother
+from mobex.estimators.linear import Regression
+
+
+class Adjustment:
+    """The matrix M for which r'Mr is the sum of squares that those terms leave of r."""
+
+    def __init__(
+        self,
+        covariates: np.ndarray,
+        weights: np.ndarray,
+        levels: np.ndarray | None = None,
+        smoother: Smoother | None = None,
+    ) -> None:
+        self.regression, self.smoother = Regression(covariates, weights, levels), smoother
+        self.freedom = len(weights) - self.regression.rank
+        self.ratio = self.log_weight = 0.0
+        if smoother is not None:
+            # The smoother already frees every level but the first.
+            first_level = self.regression.levels == 0
+            self._flat = np.column_stack([first_level, self.regression.independent(covariates)])
+            product = smoother.precision_times(self._flat)
+            factor = np.linalg.cholesky(self._flat.T @ product)
+            self._explained = product @ np.linalg.inv(factor).T
+            self.ratio = smoother.ratio
+            self.log_weight = smoother.log_weight - np.log(np.diag(factor)).sum()
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """M values"""
+        if self.smoother is None:
+            return (self.regression.weighted_residuals(values).T * self.regression.root_weights).T
+        return self.smoother.precision_times(values) - self._explained @ (
+            self._explained.T @ values
+        )
+
+    def split(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The posterior means of the errors and of the spatial effects in a vector."""
+        errors = self(values) / self.regression.root_weights**2
+        if self.smoother is None:
+            return errors, np.zeros(len(values))
+        slopes = np.linalg.solve(self._explained.T @ self._flat, self._explained.T @ values)
+        rest = values - errors - self._flat[:, 1:] @ slopes[1:]
+        return errors, rest - rest[self.smoother.main].mean()

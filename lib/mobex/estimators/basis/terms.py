@@ -1,0 +1,51 @@
+"""The basis model's columns Z, whose coefficients are beta and then zeta."""
+
+import copy
+
+import numpy as np
+
+from mobex.estimators.design import Contrast, Design, Exposures
+from mobex.estimators.splines import Basis, expand
+
+
+class Terms:
+    """One basis for each exposure, fitted on W and frozen for G, for shifts and across years."""
+
+    def __init__(self, design: Design, degree: int | None) -> None:
+        self.design, home = design, design.observed.home
+        pooled = home if design.earlier is None else np.vstack([home, design.earlier.home])
+        self.bases = [Basis(column, degree) for column in pooled.T]
+        # Which exposure each of beta's coefficients belongs to.
+        self.exposure = np.repeat(np.arange(len(self.bases)), [basis.size for basis in self.bases])
+
+    def on(self, design: Design) -> "Terms":
+        """The same bases, with another tau or G."""
+        terms = copy.copy(self)
+        terms.design = design
+        return terms
+
+    def at(self, state: Exposures, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        at_home = self.design.time_at_home[rows, None]
+        home = at_home * expand(self.bases, state.home[rows])
+        if not self.design.has_away:
+            return home
+        away = (1 - at_home) * expand(self.bases, state.away[rows])
+        return np.hstack([home + away, away])
+
+    def fitted(self) -> np.ndarray:
+        """What the outcome is regressed on: Z, or its change since the earlier year."""
+        columns, earlier = self.at(self.design.observed), self.design.earlier
+        return columns if earlier is None else columns - self.at(earlier)
+
+    def change(self, contrast: Contrast) -> np.ndarray:
+        """The vector whose product with the coefficients is the contrast."""
+        before, after, rows, shares = contrast
+        return shares @ (self.at(after, rows) - self.at(before, rows))
+
+    def names(self) -> list[str]:
+        return [
+            f"{symbol} {name} {column + 1}"
+            for symbol in (["beta", "zeta"] if self.design.has_away else ["beta"])
+            for name, basis in zip(self.design.exposure_names, self.bases, strict=True)
+            for column in range(basis.size)
+        ]

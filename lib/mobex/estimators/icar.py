@@ -1,0 +1,93 @@
+"""Intrinsic conditional autoregressive (ICAR) effects u on a graph of neighbours; appendix H.
+
+u sums to zero over the largest connected component. Each other component has a free level, and an
+island has an independent effect. With errors of SD sigma, the spatial SD is sigma tan(angle). The
+angle is kept to a fine lattice of *cells*, so that each sparse factorisation serves many draws.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from mobex.estimators.cholesky import Factor
+
+EXACT_SCALING_UP_TO = 1000
+SCALING_SAMPLE = 100
+FACTORS_KEPT = 24
+
+
+def typical_variance(structure: sparse.sparray) -> float:
+    """The geometric mean of u's variances under a connected graph's Q, given a sum of zero."""
+    size = structure.shape[0]
+    count = size if size <= EXACT_SCALING_UP_TO else SCALING_SAMPLE
+    centred = np.full((size, count), -1 / size)
+    centred[np.arange(count) * size // count, np.arange(count)] += 1
+    # Pinning one node makes Q invertible, and changes no contrast.
+    solved = Factor(structure[1:, 1:]).solve(centred[1:])
+    return float(np.exp(np.log((centred[1:] * solved).sum(axis=0)).mean()))
+
+
+class Icar:
+    """The prior on u, with Q scaled to a typical variance of one; and the precision weights."""
+
+    def __init__(self, edges: np.ndarray, weights: np.ndarray) -> None:
+        size, count = len(weights), len(edges)
+        signs, rows = np.tile([1.0, -1.0], count), np.arange(count).repeat(2)
+        differences = sparse.csr_array((signs, (rows, edges.ravel())), (count, size))
+        unscaled = (differences.T @ differences).tocsr()
+        _, component = connected_components(unscaled)
+        sizes = np.bincount(component)
+        scale = np.ones(len(sizes))
+        for label in np.flatnonzero(sizes > 1):
+            members = np.flatnonzero(component == label)
+            scale[label] = typical_variance(unscaled[members][:, members])
+        islands = sizes[component] == 1
+        scaled = sparse.diags_array(np.sqrt(scale[component[edges[:, 0]]])) @ differences
+        self.root = sparse.vstack([scaled, sparse.eye_array(size).tocsr()[islands]]).T.tocsr()
+        self.structure = self.root @ self.root.T
+
+        self.weights, self.main = weights, component == sizes.argmax()
+        # Level 0 is the model's own intercept.
+        self.level = np.unique(np.where(self.main | islands, -1, component), return_inverse=True)[1]
+        self.rank = size - int((sizes > 1).sum())
+        self.freedom = size - int(self.level.max())
+        # The posterior SD of the angle shrinks like 1 / sqrt(n), and so do the cells.
+        self.cell_count = max(30, math.isqrt(size))
+        self.at = lru_cache(FACTORS_KEPT)(self._at)
+
+    def _at(self, cell: int) -> "Smoother":
+        return Smoother(self, math.tan((cell + 0.5) / self.cell_count * math.pi / 2) ** 2)
+
+
+class Smoother:
+    """The model u + error, at one `ratio` of the spatial variance to sigma^2."""
+
+    def __init__(self, icar: Icar, ratio: float) -> None:
+        self.weights, self.root, self.main, self.ratio = icar.weights, icar.root, icar.main, ratio
+        self.factor = Factor(sparse.diags_array(icar.weights) + icar.structure / ratio)
+        pull = self.factor.solve(icar.main.astype(float))
+        self.recentre = pull / pull[icar.main].sum()
+        log_det = self.factor.log_determinant + math.log(pull[icar.main].sum())
+        # What the cell's log posterior holds that involves neither the data nor sigma.
+        self.log_weight = math.log1p(ratio) - (log_det + icar.rank * math.log(ratio)) / 2
+
+    def _solve(self, values: np.ndarray) -> np.ndarray:
+        free = self.factor.solve(values)
+        return free - np.multiply.outer(self.recentre, self.main @ free)
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """E(u | u + error = values), for a vector or for each column of a matrix."""
+        return self._solve((values.T * self.weights).T)
+
+    def precision_times(self, values: np.ndarray) -> np.ndarray:
+        """V^-1 values, where sigma^2 V is the covariance of u + error."""
+        return ((values - self.mean(values)).T * self.weights).T
+
+    def draw(self, rng: np.random.Generator, values: np.ndarray, sigma: float) -> np.ndarray:
+        """A draw of u, given u + error."""
+        noise = np.sqrt(self.weights) * rng.standard_normal(len(values))
+        noise += self.root @ rng.standard_normal(self.root.shape[1]) / math.sqrt(self.ratio)
+        return self._solve(self.weights * values + sigma * noise)

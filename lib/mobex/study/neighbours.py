@@ -1,0 +1,147 @@
+"""Who borders whom: from a list of pairs, or from the units' shapes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components, shortest_path
+from scipy.spatial import KDTree
+
+from mobex.errors import InputError
+from mobex.estimators.design import Graph
+from mobex.study.ids import Spellings, require_overlap
+from mobex.study.source import Source
+from mobex.workbook.storage import atomically
+
+if TYPE_CHECKING:
+    from geopandas import GeoSeries
+
+LANDMARKS = 8
+NEAREST_POINTS = 6
+# Polygons that come within this share of a typical width of each other count as touching.
+GAP = 0.002
+
+
+class Neighbours(ABC):
+    @abstractmethod
+    def graph(self, units: pd.Index) -> Graph:
+        """The graph among some units, by their positions."""
+
+
+def _edges(pairs: np.ndarray, units: pd.Index) -> np.ndarray:
+    """Each pair once, without those that leave the units or join a unit to itself."""
+    ends = np.sort(units.get_indexer(pairs.ravel()).reshape(-1, 2), axis=1)
+    return np.unique(ends[(ends[:, 0] >= 0) & (ends[:, 0] != ends[:, 1])], axis=0)
+
+
+def adjacency(edges: np.ndarray, size: int) -> sparse.csr_array:
+    one_way = sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), (size, size))
+    return one_way + one_way.T
+
+
+def _checked(edges: np.ndarray, source: str) -> np.ndarray:
+    if not len(edges):
+        raise InputError(f"{source}: no two of the analysed units are neighbours.")
+    return edges
+
+
+class ListedNeighbours(Neighbours):
+    """Taken as given: islands and separate components stay so."""
+
+    def __init__(self, pairs: pd.DataFrame, units: pd.Index) -> None:
+        if pairs.shape[1] != 2:
+            raise InputError(f"`neighbours` needs two columns of ids, not {pairs.shape[1]}.")
+        source = Source.of(pairs.set_axis(["first", "second"], axis=1), "neighbours")
+        ends, known = [source.ids("first"), source.ids("second")], units.to_series()
+        spelled = Spellings([*ends, known])
+        require_overlap(spelled(ends[0]), "neighbours", spelled(known), "table")
+        own_spelling = known.set_axis(spelled(known))
+        self.pairs = np.column_stack([spelled(end).map(own_spelling).fillna("") for end in ends])
+
+    def graph(self, units: pd.Index) -> Graph:
+        edges = _checked(_edges(self.pairs, units), "neighbours")
+        links = adjacency(edges, len(units))
+        # With no map, steps from a few far-apart units serve as coordinates.
+        component = connected_components(links)[1]
+        main = component == np.bincount(component).argmax()
+        steps, landmark = [], int(main.argmax())
+        for _ in range(LANDMARKS):
+            steps.append(shortest_path(links, unweighted=True, indices=landmark))
+            landmark = int(np.where(main, np.min(steps, axis=0), -1).argmax())
+        coordinates = np.transpose(steps)
+        coordinates[~main] = coordinates[main].max()
+        return Graph(edges, coordinates)
+
+
+class ShapeNeighbours(Neighbours):
+    """From the map, which is read once and then kept in a cache file."""
+
+    def __init__(self, shapes: Callable[[], "GeoSeries | None"], cache: Path) -> None:
+        self.shapes, self.cache = shapes, cache
+
+    @cached_property
+    def _layout(self) -> dict[str, np.ndarray]:
+        try:
+            with np.load(self.cache) as stored:
+                return dict(stored)
+        except (OSError, ValueError, EOFError, BadZipFile):
+            layout = _lay_out(self.shapes())
+            with atomically(self.cache) as scratch, scratch.open("wb") as file:
+                np.savez(file, allow_pickle=False, **layout)
+            return layout
+
+    def graph(self, units: pd.Index) -> Graph:
+        ids, pairs, centres = (self._layout[name] for name in ("ids", "pairs", "centres"))
+        row = pd.Index(ids).get_indexer(units)
+        mapped = np.flatnonzero(row >= 0)
+        edges = _connected(_edges(ids[pairs], units[mapped]), centres[row[mapped]])
+        # A unit without a shape is an island, which counts as lying in the middle.
+        coordinates = np.where(row[:, None] >= 0, centres[row], np.median(centres, axis=0))
+        return Graph(_checked(mapped[edges], "geometry"), coordinates)
+
+
+def _lay_out(shapes: "GeoSeries") -> dict[str, np.ndarray]:
+    """Polygons border those that they touch; points, their nearest few."""
+    from libpysal.graph import Graph as SpatialGraph
+
+    from mobex.study.geometry import equal_area
+
+    flat = equal_area(shapes).reset_index(drop=True)
+    if (flat.area > 0).all():
+        graph = SpatialGraph.build_fuzzy_contiguity(flat, buffer=GAP * flat.area.median() ** 0.5)
+    else:
+        nearest = min(NEAREST_POINTS, flat.centroid.nunique() - 1)
+        graph = SpatialGraph.build_knn(flat.centroid, k=nearest, coplanar="clique")
+    return {
+        "ids": shapes.index.to_numpy(str),
+        "pairs": graph.adjacency.index.to_frame().to_numpy(int),
+        "centres": flat.centroid.get_coordinates().to_numpy(),
+    }
+
+
+def _connected(edges: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Link each component to the nearest centre outside it, until only one is left."""
+    everywhere = KDTree(centres)
+    while True:
+        count, component = connected_components(adjacency(edges, len(centres)))
+        if count <= 1:
+            return np.unique(np.sort(edges, axis=1), axis=0)
+        links, sizes = [], np.bincount(component)
+        for label in np.flatnonzero(np.arange(count) != sizes.argmax()):
+            inside = np.flatnonzero(component == label)
+            if len(inside) < 100:
+                distance, found = everywhere.query(centres[inside], len(inside) + 1)
+                distance[component[found] == label] = np.inf
+            else:
+                outside = np.flatnonzero(component != label)
+                distance, nearest = KDTree(centres[outside]).query(centres[inside], [1])
+                found = outside[nearest]
+            closest = np.unravel_index(distance.argmin(), distance.shape)
+            links.append((inside[closest[0]], found[closest]))
+        edges = np.vstack([edges, links])

@@ -1,0 +1,82 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Spatial effects
+#
+# Neighbouring areas share much that no covariate measures. If a model takes them as independent,
+# its intervals are too narrow, and a regional pattern in health can be credited to a regional
+# pattern in pollution. How much does that matter here?
+#
+# `basis` and `bart` give each area an effect $u_i$ that is expected to be near the mean of its
+# neighbours' (an ICAR prior). The exposures' effect then rests more on local contrasts. `ipw` keeps
+# its estimate, and takes its interval from 20 compact blocks of areas.
+
+# %% tags=["parameters"]
+study = "params/demo.yml"  # the study file
+out = None  # where results go; None means outputs/<name>
+year = None  # the year of the outcome; None means the last
+estimator = "all"  # one name; "all" means the study's list
+
+# %%
+from IPython.display import display
+
+import mobex
+from mobex import plots
+from mobex.analyses import availability, findings, spatial
+from mobex.display import table
+
+study = mobex.load_study(study, out)
+year = study.resolve_year(year)
+availability.notice(study, "spatial", estimator)
+
+# %% [markdown]
+# Areas that touch are neighbours. An area or a cluster that touches no other is linked to the
+# nearest one.
+
+# %%
+spatial.describe_graph(study, year)
+
+# %% [markdown]
+# ## With and without
+#
+# A wider interval is the usual price. An estimate that moves far is a sign of confounding, which
+# spatial effects reduce but do not remove. (The paper's figure 12.)
+
+# %%
+fits = spatial.fit_models(study, year, estimator)
+effects = spatial.estimate(study, fits)
+plots.intervals(study, spatial.labelled(effects), by="series")
+
+# %%
+findings.table(study, spatial.labelled(effects), ["estimator"], "series")
+
+# %%
+spatial.describe(study, effects)
+
+# %% [markdown]
+# ## What the neighbours share
+#
+# For the models of the outcome, Moran's I is the correlation of neighbours' residuals. Clearly
+# above zero (z over 2) without spatial effects, it shows that they are needed. With them it should
+# be near zero or a little below, since smoothing overshoots.
+
+# %%
+table(spatial.residual_correlation(study, fits))
+
+# %% [markdown]
+# Their map shows where the outcome is higher or lower than the exposures and covariates predict.
+# Ask what varies like that: it may be a missing covariate.
+
+# %%
+for fit in fits:
+    if fit.is_sampled and fit.spatial and fit.mobility:
+        display(plots.spatial_effects(study, fit))
+
+# %%
+study.record(effects)
