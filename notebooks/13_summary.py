@@ -22,6 +22,7 @@ from IPython.display import display
 import mobex
 from mobex import plots
 from mobex.analyses import (
+    availability,
     exposures,
     findings,
     gate,
@@ -110,6 +111,7 @@ for name in other_sets:
 
 # %%
 neighbours = spatial.labelled(summary.recorded(study, "spatial"))
+display(availability.notice(study, "spatial"))
 display(plots.across_years(study, neighbours, "series", panels=["estimator"]))
 findings.table(study, neighbours, ["year", "estimator"], "series")
 
@@ -131,6 +133,7 @@ findings.table(study, confounded, ["exposures", "year", "estimator"], "series")
 # %%
 both_panels = summary.recorded(study, "panel_differencing")
 by_lag = panel.by_lag(both_panels).query("mobility")
+display(availability.notice(study, "differencing"), availability.notice(study, "stacked"))
 display(plots.across_years(study, by_lag, "series", panels=["exposures"]))
 display(findings.table(study, by_lag, ["exposures", "year"], "series"))
 display(panel.describe_differenced(study, both_panels), panel.describe_stacked(study, both_panels))
@@ -145,7 +148,7 @@ display(panel.describe_differenced(study, both_panels), panel.describe_stacked(s
 # %%
 groups = summary.recorded(study, "gate")
 extremes = gate.extremes(groups)
-display(plots.ranks(study, gate.ranks(groups)))
+display(availability.notice(study, "gate"), plots.ranks(study, gate.ranks(groups)))
 display(plots.across_years(study, extremes, "series", panels=["estimator"]))
 findings.table(study, extremes, ["estimator", "year"], "series")
 
@@ -157,10 +160,9 @@ findings.table(study, extremes, ["estimator", "year"], "series")
 
 # %%
 parts = summary.recorded(study, "components")
+display(availability.notice(study, "components"))
 display(plots.across_years(study, parts, "estimator", panels=["exposures", "policy"]))
-findings.table(
-    study, parts.sort_values("policy", kind="stable"), ["exposures", "policy", "year"], "estimator"
-)
+findings.table(study, parts, ["exposures", "policy", "year"], "estimator")
 
 # %% [markdown]
 # ## Where people spend their time

@@ -36,10 +36,15 @@ def files(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def counties_folder():
-    if not (SHARED_DATA / "us-counties").is_dir():
+def shared_data():
+    if not SHARED_DATA.is_dir():
         pytest.skip("the public county data are not beside this checkout")
-    return SHARED_DATA / "us-counties"
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def counties_folder(shared_data):
+    return shared_data / "us-counties"
 
 
 @pytest.fixture(scope="module")

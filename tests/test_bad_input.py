@@ -83,6 +83,10 @@ CASES = {
         frame("table", lambda t: t[t["id"] < "00020"]),
         ["table.csv", "20 usable rows", "at least"],
     ),
+    "lag longer than the panel": (key("panel_lags", [4]), ["`panel_lags` holds 4", "2001 to 2002"]),
+    "missing subgroup column": (key("subgroups", ["zones"]), ["table.csv", "Did you mean 'zone'"]),
+    "unknown component": (key("components", {"c": ["a", "z"]}), ["components.c", "a, z"]),
+    "spatial without shapes": (key("spatial", True), ["needs `geometry`"]),
     "no rows": (frame("table", lambda t: t[:0]), ["table.csv", "no rows"]),
     "no flows": (frame("flows", lambda f: f[:0]), ["flows.csv", "no rows"]),
 }

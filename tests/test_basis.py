@@ -51,7 +51,7 @@ def test_simulation_based_calibration():
         truth = sigma * np.repeat([shared, shared, *local], 2) * rng.normal(size=len(groups))
         y = columns @ truth + sigma * rng.normal(size=n)
         values = np.column_stack([columns, y])
-        data = gibbs.Statistics.of((values.T @ values)[None], [0], [0], n)
+        data = gibbs.Statistics.of((values.T @ values)[None], [0], [0], [1], n)
         state, kept = gibbs.State.dispersed(rng, groups), np.arange(1, 10) * 60 + 200
         draws, sigmas, *_ = gibbs.run_chain(
             rng, data, groups, gibbs.NoisePrior(3.0, 2.0), state, kept

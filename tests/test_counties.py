@@ -30,6 +30,8 @@ def study(counties_folder, tmp_path_factory):
             "time_away": 0.24,
         },
         "geometry": {"file": str(counties_folder / "geometry.parquet")},
+        "subgroups": ["pct_poverty", "pct_white"],
+        "panel_lags": [2, 4],
         "options": {"bart": {"iterations": 400}},
     }
     path = tmp_path_factory.mktemp("counties") / "counties.yml"
@@ -54,7 +56,10 @@ def test_a_year_runs_with_every_estimator(study, counties_folder):
     effects = pd.read_csv(study.out / "effects.csv")
     panel = pd.read_parquet(counties_folder / "panel.parquet").query("year == 2014")
     complete = len(panel.dropna(subset=["deaths_per_100", "pct_smokers"]))
-    assert set(effects.query("exposures == 'mixture'")["n"]) == {complete}
+    assert set(effects.query("analysis == 'main_effects' & exposures == 'mixture'")["n"]) == {
+        complete
+    }
     assert set(effects["estimator"]) == {"basis", "bart", "ipw"}
+    assert set(effects["lag"].dropna()) == {2, 4}
     assert effects["estimate"].notna().all()
     assert "imulated" not in (study.out / "report" / "index.html").read_text()

@@ -1,6 +1,7 @@
 """The notebooks as files, and under plain papermill and JupyterLab."""
 
 import ast
+import json
 import os
 import re
 import shutil
@@ -55,10 +56,35 @@ def test_a_notebook_runs_alone_under_plain_papermill(name, files, environment):
     call = [sys.executable, "-m", "papermill", notebook, "done.ipynb", *parameters]
     subprocess.run(call, check=True, env=environment)
     if name == "13_summary":
-        assert "main_effects 2001 basis" in (files.folder / "done.ipynb").read_text()
+        assert "main_effects (2001 basis" in (files.folder / "done.ipynb").read_text()
     else:
         effects = mobex.read_results("here")["main_effects"]
         assert (set(effects["year"]), set(effects["estimator"])) == ({2001}, {"basis", "ipw"})
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "expected"),
+    [
+        ("06_gate", {}, "The key `subgroups` turns this on"),
+        ("06_gate", {"by": "zone", "estimator": "basis"}, "zone north"),
+        ("07_components", {}, "The key `exposures` turns this on"),
+        ("08_panel_differencing", {}, "The stacked model: skipped"),
+        ("09_sensitivity", {"estimator": "ipw"}, "does not apply to ipw"),
+        ("10_spatial", {}, "The key `geometry` turns this on"),
+        ("A1_bias_theory", {"rows": 2000}, "Formula and simulation differ by"),
+        ("A2_simulations", {"rows": 2000, "data_sets": 3}, "0.9250"),
+    ],
+)
+def test_a_notebook_runs_alone_on_a_study_with_little_in_it(
+    name, parameters, expected, files, environment
+):
+    files.settings["exposures"] = {"one": ["a"]}
+    files.settings["columns"]["covariates"] = ["zone"]
+    given = json.dumps(parameters | {"study": str(files.write())})
+    call = [sys.executable, "-m", "papermill", ROOT / "notebooks" / f"{name}.ipynb", "done.ipynb"]
+    subprocess.run([*call, "-y", given], check=True, env=environment)
+    outputs = [cell.get("outputs") for cell in jupytext.read("done.ipynb").cells]
+    assert expected in json.dumps(outputs)
 
 
 @pytest.fixture

@@ -26,7 +26,9 @@ def out(folder):
 
 def test_every_notebook_ran(out):
     executed = {path.stem.split("-")[0] for path in (out / "executed").glob("*.ipynb")}
-    assert executed == {path.stem for path in (ROOT / "notebooks").glob("[0-9]*.py")}
+    assert executed == {path.stem for path in (ROOT / "notebooks").glob("[0-9]*.py")} | {
+        "A3_cross_check"
+    }
     for path in (out / "executed").glob("*.ipynb"):
         assert '"name": "stderr"' not in path.read_text(), path
     manifest = json.loads((out / "manifest.json").read_text())
@@ -76,11 +78,13 @@ def test_the_report_is_whole_and_needs_no_network(browser, folder, out):
         assert "$" not in text
         assert str(folder) not in page.content()
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 500)")
-        if "main_effects" in link or "index" in link:
-            assert "true effect" in text
+        if "95% interval" in text:
+            assert "truth" in text
             assert "per 100,000" in text
     assert all(url.startswith(report.as_uri()) for url in requests)
 
+    page.goto((report / "index.html").as_uri())
+    assert "Every analysis has run." in page.inner_text("main")
     page.goto((report / "05_main_effects-2013-bart.html").as_uri())
     assert page.locator("math mfrac").first.bounding_box()["height"] > 15
     assert "[not converged" in page.locator("td:has-text('[')").first.inner_text()
@@ -101,14 +105,14 @@ def test_a_bare_study_with_hostile_text_runs(files):
         "region": "zone",
         "covariates": "zone",
     }
-    files.settings["estimators"] = ["basis", "ipw"]
+    files.settings |= {"estimators": ["basis", "ipw"], "subgroups": ["zone"]}
     done = command("run", files.write(), cwd=files.folder)
     assert done.returncode == 0, done.stderr
     report = files.folder / "outputs" / "small" / "report"
     assert not any("<script" in path.read_text() for path in report.glob("*.html"))
     front = (report / "index.html").read_text()
     assert "&lt;script&gt;" in front
-    assert "The key `geometry` turns them on" in front
+    assert "The key `geometry` turns this on" in front
 
 
 def test_a_workbooks_own_notebook_runs_and_its_failure_is_named(files):

@@ -92,10 +92,15 @@ def number(value: float, digits: int = 3, decimals: int | None = None) -> str:
     return f"{value:z,.{decimals}f}".replace("-", "\N{MINUS SIGN}")
 
 
-def interval(estimate: float, lower: float, upper: float) -> str:
-    """`4.4 (0.1 to 8.9)`, with as many decimals as the interval's width warrants."""
+def decimals_for(width: float) -> int:
+    """As many as an interval of this width warrants."""
+    return _decimals(width / 2, 2)
+
+
+def interval(estimate: float, lower: float, upper: float, decimals: int | None = None) -> str:
+    """`4.4 (0.1 to 8.9)`"""
     if math.isnan(estimate):
         return "not estimated"
-    decimals = _decimals((upper - lower) / 2, 2)
+    decimals = decimals_for(upper - lower) if decimals is None else decimals
     point, low, high = (number(value, decimals=decimals) for value in (estimate, lower, upper))
     return f"{point} ({low} to {high})"

@@ -103,6 +103,11 @@ def frame(rows: Iterable[dict[str, object]]) -> pd.DataFrame:
     return table.astype(types | texts | {"mobility": bool, "spatial": bool})
 
 
+def warned(table: pd.DataFrame, warning: str | pd.Series) -> pd.Series:
+    """The rows' warnings, with one more."""
+    return (table["warning"] + "; " + warning).str.strip("; ")
+
+
 def combined(frames: Iterable[pd.DataFrame], analysis: str) -> pd.DataFrame:
     """Several frames of effects, or none, as one analysis."""
     return frame(row for part in frames for row in part.to_dict("records")).assign(

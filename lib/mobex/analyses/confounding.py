@@ -78,10 +78,10 @@ class Benchmarks:
         whiten = whitening(residuals.T @ residuals / (n - regression.rank))
 
         ridge = Ridge(basis.model, basis.trace)
-        outcome_weights = ridge.outcome_weights(contrast)
+        self.outcome_weights = ridge.outcome_weights(contrast)
         # All in whitened coordinates, where Sigma is the identity.
         self.mean_step = contrast.shares @ (contrast.after.stacked() / spread - exposures) @ whiten
-        self.basis_step = outcome_weights @ residuals @ whiten
+        self.basis_step = self.outcome_weights @ residuals @ whiten
         self.d: dict[str, np.ndarray] = {}
         rows = []
         for name, own in _columns_by_covariate(basis).items():
@@ -94,7 +94,9 @@ class Benchmarks:
             self.d[name] = (
                 alone @ exposures @ whiten / (n * alone.std()) if varying else 0 * self.mean_step
             )
-            moved = (ridge.outcome_weights(contrast, others) - outcome_weights) @ design.outcome
+            moved = (
+                ridge.outcome_weights(contrast, others) - self.outcome_weights
+            ) @ design.outcome
             rows.append((name, self.d[name] @ self.d[name], y, moved))
         self.table = pd.DataFrame(rows, columns=["covariate", "a", "y", "moves_estimate"])
         self.table = self.table.sort_values(

@@ -1,5 +1,6 @@
 """Estimates as tables and sentences, in units that people read."""
 
+import numpy as np
 import pandas as pd
 
 from mobex import display
@@ -23,25 +24,37 @@ def parts(effects: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["mobility"]]
 
 
-def quote(study: Study, row: pd.Series) -> str:
+def quote(study: Study, row: pd.Series, decimals: int | None = None) -> str:
     """An estimate and its interval, never without its warning."""
-    text = study.scale.interval(row["estimate"], row["lower"], row["upper"])
+    estimate, lower, upper = row[["estimate", "lower", "upper"]] * study.scale.factor
+    text = display.interval(estimate, lower, upper, decimals)
     text = text.replace(" ", "\N{NO-BREAK SPACE}")
     return f"{text} [{row['warning']}]" if row["warning"] else text
+
+
+def _first_seen(labels: pd.Series) -> np.ndarray:
+    """Sorts years as numbers, and other labels in the order in which they first appear."""
+    return pd.factorize(labels, sort=labels.name == "year")[0]
 
 
 def table(study: Study, effects: pd.DataFrame, rows: list[str], columns: str) -> display.Shown:
     """Estimates with 95% intervals, laid out by some labels; beside them the truth, if known."""
     if effects.empty:
         return display.NOTHING
-    cells = effects.assign(text=[quote(study, row) for _, row in effects.iterrows()])
+    widths = (effects["upper"] - effects["lower"]) * study.scale.factor
+    decimals = display.decimals_for(widths.quantile(0.25))
+    cells = effects.assign(text=[quote(study, row, decimals) for _, row in effects.iterrows()])
     rows = [label for label in rows if cells[label].notna().any()]
+    cells = cells.sort_values(rows, key=_first_seen, kind="stable")
     lines = []
     for labels, line in cells.groupby(rows, sort=False) if rows else [((), cells)]:
         values = dict(zip(rows, labels, strict=True)) | line.set_index(columns)["text"].to_dict()
         if "truth" in line:
-            truths = [display.number(truth * study.scale.factor) for truth in line["truth"]]
-            values["truth"] = " / ".join(dict.fromkeys(truths))
+            truths = [
+                display.number(truth * study.scale.factor, decimals=decimals)
+                for truth in line["truth"]
+            ]
+            values["truth"] = " / ".join(truths[:1] if len(set(truths)) == 1 else truths)
         lines.append(values)
     frame = pd.DataFrame(lines)
     frame = frame[sorted(frame.columns, key=lambda name: name == "truth")]

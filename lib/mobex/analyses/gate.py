@@ -12,11 +12,13 @@ from mobex import display, effects
 from mobex.analyses import availability, findings, positivity
 from mobex.effects import Effect
 from mobex.errors import InputError, examples, unknown
+from mobex.estimators.basis.model import BasisModel
 from mobex.fitting import Fit
 from mobex.simulate.truth import true_effect
 from mobex.study.study import Study
 
 MOST_GROUPS = 100
+ONE_CURVE = "assumes one curve for all groups"
 
 
 def _split(values: pd.Series) -> pd.Categorical:
@@ -98,7 +100,13 @@ def _of_fit(study: Study, fit: Fit, cells: pd.Series) -> pd.DataFrame:
         rows.append(
             fit.row(gap, variant="difference", group=f"{ranked[0]} minus {ranked[-1]}") | truth
         )
-    return positivity.with_warnings(effects.frame(rows), fit, shift)
+    table = effects.frame(rows)
+    if isinstance(fit.model, BasisModel):
+        # Its intervals are narrow by assumption, and would pass for evidence of no difference.
+        table["warning"] = effects.warned(table, ONE_CURVE).where(
+            table["group"] != "all", table["warning"]
+        )
+    return positivity.with_warnings(table, fit, shift)
 
 
 def estimate(

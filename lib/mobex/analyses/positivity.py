@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mobex import display
-from mobex.effects import PARTS
+from mobex.effects import PARTS, warned
 from mobex.effects import contrast as contrast_of
 from mobex.estimators.design import Contrast, Design, Exposures
 from mobex.estimators.linear import Regression, standardised
@@ -97,7 +97,7 @@ def with_warnings(effects: pd.DataFrame, fit: Fit, policy: Policy) -> pd.DataFra
     support = Support(fit.design)
     checks = {part: support.check(fit.contrast(policy, part)) for part in effects["part"].unique()}
     shares = effects["part"].map(lambda part: checks[part]["share_beyond_edge"])
-    warnings = (effects["warning"] + "; " + shares.map(warning)).str.strip("; ")
+    warnings = warned(effects, shares.map(warning))
     distance = effects["part"].map(lambda part: checks[part]["distance"])
     return effects.assign(warning=warnings, distance=distance, share_beyond_edge=shares)
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import nnls
 
+from mobex.estimators.broad_patterns import patterns
 from mobex.estimators.design import Design
 from mobex.estimators.linear import Regression
 
@@ -19,6 +20,9 @@ def precision_weights(design: Design, columns: np.ndarray, wanted: bool = True) 
     weights = np.ones(len(design.outcome))
     if not wanted or design.population is None:
         return weights
+    if design.graph is not None:
+        # Variation that spatial effects will explain is no part of the errors.
+        columns = np.hstack([columns, patterns(design.graph.edges, len(weights))[1]])
     terms = np.column_stack([weights, np.median(design.population) / design.population])
     outcome = (design.outcome - design.outcome.mean()) / design.outcome.std()
     for _ in range(MEAN_ROUNDS):

@@ -23,7 +23,7 @@ def formula_against_simulation(trials: pd.DataFrame, x: str, y: str = "") -> Cha
         axes.set(xlabel=x, ylabel=label)
     handles = [Line2D([], [], color=colours[name], label=name) for name in names]
     handles.append(Line2D([], [], color=INK, marker="o", linestyle="", label="Monte Carlo"))
-    chart.legend(handles=handles, loc="outside right upper")
+    chart.legend(handles=handles, loc="outside right center")
     return chart
 
 

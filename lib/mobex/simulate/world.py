@@ -58,7 +58,7 @@ def simulate_world(simulation: Simulation, lag: int) -> World:
     exposures = {year: _exposure(land, log_pollution, pace, year) for year in exposure_years}
 
     # What no covariate measures, and neighbours share.
-    frailty = 0.1 * land.field(15)
+    frailty = 0.18 * land.field(15)
     covariates, mortality = {}, {}
     for year in sorted(simulation.years):
         covariates[year] = (usual * rng.lognormal(sigma=_wobble(usual), size=usual.shape)).round(2)

@@ -116,8 +116,9 @@ def _lay_out(shapes: "GeoSeries") -> dict[str, np.ndarray]:
     if (flat.area > 0).all():
         graph = SpatialGraph.build_fuzzy_contiguity(flat, buffer=GAP * flat.area.median() ** 0.5)
     else:
-        nearest = min(NEAREST_POINTS, flat.centroid.nunique() - 1)
-        graph = SpatialGraph.build_knn(flat.centroid, k=nearest, coplanar="clique")
+        # Points that coincide are linked later, as each other's nearest.
+        points = flat.centroid.drop_duplicates()
+        graph = SpatialGraph.build_knn(points, k=min(NEAREST_POINTS, len(points) - 1))
     return {
         "ids": shapes.index.to_numpy(str),
         "pairs": graph.adjacency.index.to_frame().to_numpy(int),

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from mobex import display
 from mobex.study.schema import Settings
 
 PER = 100_000
@@ -26,6 +25,3 @@ class OutcomeScale:
             label = "cases"
         adjusted = " (adjusted)" if outcome.kind == "adjusted_rate" else ""
         return cls(f"{label} per {PER:,}{adjusted}", PER / outcome.per, worse)
-
-    def interval(self, estimate: float, lower: float, upper: float) -> str:
-        return display.interval(estimate * self.factor, lower * self.factor, upper * self.factor)

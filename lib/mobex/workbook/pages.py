@@ -31,6 +31,7 @@ class Block(NamedTuple):
     kind: str
     html: str
     png: bytes = b""
+    width: int | None = None
 
 
 def blocks(notebook: NotebookNode) -> Iterator[Block]:
@@ -48,9 +49,8 @@ def _output(output: NotebookNode) -> Block | None:
     """Warnings and tracebacks stay in the executed notebook: they name this computer's files."""
     data = output.get("data", {})
     if "image/png" in data:
-        return Block(
-            "figure", escape(data.get("text/plain", "")), base64.b64decode(data["image/png"])
-        )
+        description, png = escape(data.get("text/plain", "")), base64.b64decode(data["image/png"])
+        return Block("figure", description, png, output.metadata.get("image/png", {}).get("width"))
     if "text/html" in data:
         return Block("output", data["text/html"])
     if "text/markdown" in data:

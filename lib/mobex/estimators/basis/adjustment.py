@@ -7,7 +7,10 @@ from mobex.estimators.linear import Regression
 
 
 class Adjustment:
-    """The matrix M for which r'Mr is the sum of squares that those terms leave of r."""
+    """The matrix M for which r'Mr is the sum of squares that those terms leave of r.
+
+    With a `smoother`, `smooth` may hold more spatial columns, whose coefficients are N(0, sigma^2).
+    """
 
     def __init__(
         self,
@@ -15,19 +18,27 @@ class Adjustment:
         weights: np.ndarray,
         levels: np.ndarray | None = None,
         smoother: Smoother | None = None,
+        smooth: np.ndarray | None = None,
     ) -> None:
         self.regression, self.smoother = Regression(covariates, weights, levels), smoother
         self.freedom = len(weights) - self.regression.rank
         self.ratio = self.log_weight = 0.0
-        if smoother is not None:
-            # The smoother already frees every level but the first.
-            first_level = self.regression.levels == 0
-            self._flat = np.column_stack([first_level, self.regression.independent(covariates)])
-            product = smoother.precision_times(self._flat)
-            factor = np.linalg.cholesky(self._flat.T @ product)
-            self._explained = product @ np.linalg.inv(factor).T
-            self.ratio = smoother.ratio
-            self.log_weight = smoother.log_weight - np.log(np.diag(factor)).sum()
+        if smoother is None:
+            return
+        # The smoother already frees every level but the first.
+        flat = np.column_stack(
+            [self.regression.levels == 0, self.regression.independent(covariates)]
+        )
+        columns = flat if smooth is None else np.hstack([flat, smooth])
+        product, penalised = (
+            smoother.precision_times(columns),
+            np.arange(columns.shape[1]) >= flat.shape[1],
+        )
+        factor = np.linalg.cholesky(columns.T @ product + np.diag(penalised.astype(float)))
+        self._flat, self._inverse_root = flat, np.linalg.inv(factor).T
+        self._explained = product @ self._inverse_root
+        self.ratio = smoother.ratio
+        self.log_weight = smoother.log_weight - np.log(np.diag(factor)).sum()
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """M values"""
@@ -42,6 +53,6 @@ class Adjustment:
         errors = self(values) / self.regression.root_weights**2
         if self.smoother is None:
             return errors, np.zeros(len(values))
-        slopes = np.linalg.solve(self._explained.T @ self._flat, self._explained.T @ values)
-        rest = values - errors - self._flat[:, 1:] @ slopes[1:]
+        slopes = self._inverse_root @ (self._explained.T @ values)
+        rest = values - errors - self._flat[:, 1:] @ slopes[1 : self._flat.shape[1]]
         return errors, rest - rest[self.smoother.main].mean()

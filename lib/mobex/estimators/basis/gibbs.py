@@ -15,7 +15,7 @@ SHARED, FLAT = -1, -2
 class Statistics(NamedTuple):
     """Z'Z, Z'y, y'y and n - p, once the covariates and any spatial effects are integrated out.
 
-    The first axis runs over the cells of the spatial variance. Without one there is one cell.
+    The first axis runs over cells: values of the spatial variances. Without those there is one.
     """
 
     gram: np.ndarray
@@ -23,20 +23,21 @@ class Statistics(NamedTuple):
     squares: np.ndarray
     ratio: np.ndarray  # of the spatial variance to sigma^2; the spatial SD is half-normal(1)
     log_weight: np.ndarray
+    proposal: np.ndarray  # how often to try each cell
     freedom: int
 
     @classmethod
     def of(
-        cls, products: np.ndarray, ratio: ArrayLike, log_weight: ArrayLike, freedom: int
+        cls,
+        products: np.ndarray,
+        ratio: ArrayLike,
+        log_weight: ArrayLike,
+        proposal: ArrayLike,
+        freedom: int,
     ) -> "Statistics":
         """From each cell's matrix of products of (Z, y)."""
-        parts = (
-            products[:, :-1, :-1],
-            products[:, :-1, -1],
-            products[:, -1, -1],
-            ratio,
-            log_weight,
-        )
+        sums = (products[:, :-1, :-1], products[:, :-1, -1], products[:, -1, -1])
+        parts = (*sums, ratio, log_weight, np.divide(proposal, np.sum(proposal)))
         return cls._make([*(np.array(part, float, order="C") for part in parts), freedom])
 
 
@@ -124,6 +125,15 @@ def _collapse(
 
 
 @helper
+def _propose(rng: np.random.Generator, probabilities: np.ndarray) -> int:
+    cell, rest = 0, rng.random() - probabilities[0]
+    while rest >= 0 and cell + 1 < probabilities.size:
+        cell += 1
+        rest -= probabilities[cell]
+    return cell
+
+
+@helper
 def _draw_cell_and_noise(
     rng: np.random.Generator,
     data: Statistics,
@@ -135,10 +145,10 @@ def _draw_cell_and_noise(
 ) -> int:
     """A Metropolis step that, with one cell and no spatial effects, is an exact draw of sigma^2."""
     shape, rate, current = _collapse(data, cell, groups, prior, state, factors[cell])
-    other, log_ratio = int(rng.random() * data.ratio.size), 0.0
+    other, log_ratio = _propose(rng, data.proposal), 0.0
     if other != cell:
         shape, rate, proposed = _collapse(data, other, groups, prior, state, factors[other])
-        log_ratio = proposed - current
+        log_ratio = proposed - current + math.log(data.proposal[cell] / data.proposal[other])
     noise = _inverse_gamma(rng, shape, rate)
     log_ratio -= (data.ratio[other] * noise - data.ratio[cell] * state.noise[0]) / 2
     if rng.standard_exponential() < -log_ratio:
@@ -202,7 +212,7 @@ def run_chain(
     factors = np.empty((data.ratio.size, size + 1, size))
     coefficients, penalty = np.empty((kept.size, size)), np.empty((kept.size, size))
     sigma, cells = np.empty(kept.size), np.empty(kept.size, np.int64)
-    iteration, cell = 0, int(rng.random() * data.ratio.size)
+    iteration, cell = 0, _propose(rng, data.proposal)
     for draw in range(kept.size):
         while iteration < kept[draw]:
             cell = _draw_cell_and_noise(rng, data, cell, groups, prior, state, factors)

@@ -1,10 +1,8 @@
 """E(Y) = X theta + sum over exposures of tau phi(W) beta + (1 - tau) phi(G) (beta + zeta)."""
 
 import math
-from bisect import bisect_left
-from collections.abc import Callable, Iterator
-from functools import cache, partial
-from itertools import takewhile
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -13,17 +11,13 @@ from pydantic import Field
 from mobex.errors import InputError
 from mobex.estimators import chains
 from mobex.estimators.basis import gibbs
-from mobex.estimators.basis.adjustment import Adjustment
+from mobex.estimators.basis.errors import errors_of
 from mobex.estimators.basis.terms import Terms
 from mobex.estimators.design import Contrast, Design
-from mobex.estimators.icar import Icar
 from mobex.estimators.linear import whitening
 from mobex.estimators.options import SamplerOptions, Schedule
 from mobex.estimators.precision import precision_weights
 from mobex.estimators.protocols import OutcomeModel
-
-# Spatial variances whose log posterior lies this far below the best are left out.
-NEGLIGIBLE = 10.0
 
 
 class BasisOptions(SamplerOptions):
@@ -50,41 +44,6 @@ class BasisModel(OutcomeModel):
         everything = np.hstack([columns, self.design.covariates])
         return precision_weights(self.design, everything, self.options.precision_weights)
 
-    def adjuster(self, weights: np.ndarray) -> tuple[int, Callable[[int, np.ndarray], Adjustment]]:
-        """How many cells the spatial variance has, and the adjustment for a cell and covariates."""
-        if self.design.graph is None:
-            return 1, lambda _, covariates: Adjustment(covariates, weights, self.design.levels)
-        icar = Icar(self.design.graph.edges, weights)
-        return icar.cell_count, lambda cell, x: Adjustment(x, weights, icar.level, icar.at(cell))
-
-    def _statistics(
-        self, values: np.ndarray, cell_count: int, adjust: Callable[[int], Adjustment]
-    ) -> tuple[list[int], gibbs.Statistics]:
-        """The cells that matter, and their sums of squares; `values` is (Z, y)."""
-
-        @cache
-        def at(cell: int) -> tuple[np.ndarray, float, float, int]:
-            adjustment = adjust(cell)
-            products = values.T @ adjustment(values)
-            return products, adjustment.ratio, adjustment.log_weight, adjustment.freedom
-
-        def log_posterior(cell: int) -> float:
-            products, ratio, log_weight, freedom = at(cell)
-            gram, cross = products[:-1, :-1] + np.eye(len(self.groups)), products[:-1, -1]
-            squares = products[-1, -1] - cross @ np.linalg.solve(gram, cross)
-            spread = np.linalg.slogdet(gram)[1] + (freedom - 1) * math.log(squares)
-            return log_weight - (spread + ratio * squares / freedom) / 2
-
-        def matters(cell: int) -> bool:
-            return cell == best or log_posterior(cell) > log_posterior(best) - NEGLIGIBLE
-
-        falls = lambda cell: log_posterior(cell) >= log_posterior(cell + 1)  # noqa: E731
-        best = bisect_left(range(cell_count - 1), True, key=falls)
-        sides = range(best, cell_count), range(best - 1, -1, -1)
-        cells = sorted(cell for side in sides for cell in takewhile(matters, side))
-        products, ratio, log_weight, freedom = zip(*map(at, cells), strict=True)
-        return cells, gibbs.Statistics.of(np.array(products), ratio, log_weight, freedom[0])
-
     def _run_chain(
         self, data: gibbs.Statistics, schedule: Schedule, rng: np.random.Generator
     ) -> gibbs.Draws:
@@ -95,12 +54,8 @@ class BasisModel(OutcomeModel):
         design, columns = self.design, self.terms.fitted()
         weights, scale = self.precision_weights(columns), design.outcome.std()
         outcome = (design.outcome - design.outcome.mean()) / scale
-        cell_count, adjuster = self.adjuster(weights)
-        cells, data = self._statistics(
-            np.column_stack([columns, outcome]),
-            cell_count,
-            lambda c: adjuster(c, design.covariates),
-        )
+        errors = errors_of(design, weights)
+        settings, data = errors.statistics(np.column_stack([columns, outcome]))
         flat = self.groups == gibbs.FLAT
         if whitening(data.gram[0][np.ix_(flat, flat)], at_least=len(outcome)).shape[1] < flat.sum():
             raise InputError(
@@ -123,14 +78,16 @@ class BasisModel(OutcomeModel):
                 sigma=((), sigma),
                 **extra,
             )
-            cell = cells[int(np.median(draws.cell))]
+            setting = settings[np.bincount(draws.cell.ravel()).argmax()]
             left_over = scale * (outcome - columns @ draws.coefficients.mean(axis=(0, 1)))
-            residual, spatial_effect = adjuster(cell, design.covariates).split(left_over)
+            residual, spatial_effect = errors.adjustment(design.covariates, setting).split(
+                left_over
+            )
             penalty = ("term", np.median(draws.penalty, axis=(0, 1)))
             groups = {
                 "posterior": posterior.assign_coords(term=self.terms.names()),
                 "units": chains.units_group(residual, spatial_effect, weights),
-                "typical": xr.Dataset({"penalty": penalty}, attrs={"cell": cell}),
+                "typical": xr.Dataset({"penalty": penalty}, attrs=setting._asdict()),
             }
             yield xr.DataTree.from_dict(groups)
 

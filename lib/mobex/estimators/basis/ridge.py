@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from mobex.estimators.basis.adjustment import Adjustment
+from mobex.estimators.basis.errors import Setting, errors_of
 from mobex.estimators.basis.model import BasisModel
 from mobex.estimators.design import Contrast
 
@@ -14,11 +15,11 @@ class Ridge:
     def __init__(self, model: BasisModel, trace: xr.DataTree) -> None:
         self.design, self.terms = model.design, model.terms
         self.penalty = trace["typical"]["penalty"].to_numpy()
-        self._cell = int(trace["typical"].attrs["cell"])
-        _, self._adjuster = model.adjuster(trace["units"]["weight"].to_numpy())
+        self._setting = Setting(*(int(trace["typical"].attrs[name]) for name in Setting._fields))
+        self._errors = errors_of(model.design, trace["units"]["weight"].to_numpy())
 
     def adjustment(self, covariates: np.ndarray) -> Adjustment:
-        return self._adjuster(self._cell, covariates)
+        return self._errors.adjustment(covariates, self._setting)
 
     def solve(self, adjustment: Adjustment, columns: np.ndarray, change: np.ndarray) -> np.ndarray:
         """Weights a such that a'Y is the estimate. Columns beyond Z's are not penalised."""

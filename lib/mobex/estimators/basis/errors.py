@@ -1,0 +1,110 @@
+"""The basis model's errors, independent or spatial, reduced to sums of squares."""
+
+from bisect import bisect_left
+from functools import cache
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from mobex.estimators.basis import gibbs
+from mobex.estimators.basis.adjustment import Adjustment
+from mobex.estimators.broad_patterns import BroadPatterns
+from mobex.estimators.design import Design
+from mobex.estimators.icar import Icar
+
+# Spatial variances whose log posterior lies this far below the best are left out.
+NEGLIGIBLE = 9.0
+
+
+class Setting(NamedTuple):
+    """One value of the spatial variances: the ICAR effect's cell, and the smooth effect's prior."""
+
+    cell: int = 0
+    smoothness: int = 0
+
+
+class IndependentErrors:
+    def __init__(self, design: Design, weights: np.ndarray) -> None:
+        self.design, self.weights = design, weights
+
+    def adjustment(self, covariates: np.ndarray, setting: Setting) -> Adjustment:
+        return Adjustment(covariates, self.weights, self.design.levels)
+
+    def statistics(self, values: np.ndarray) -> tuple[list[Setting], gibbs.Statistics]:
+        """The settings that matter, and the sums of squares of `values`, (Z, y), under each."""
+        adjustment = self.adjustment(self.design.covariates, Setting())
+        products = values.T @ adjustment(values)
+        return [Setting()], gibbs.Statistics.of(products[None], [0], [0], [1], adjustment.freedom)
+
+
+class _Cell(NamedTuple):
+    """The arrays have a row for each smoothness."""
+
+    products: np.ndarray
+    log_weight: np.ndarray
+    rough_log_posterior: np.ndarray
+    ratio: float
+    freedom: int
+
+
+class SpatialErrors(IndependentErrors):
+    def __init__(self, design: Design, weights: np.ndarray) -> None:
+        super().__init__(design, weights)
+        assert design.graph is not None
+        self.icar = Icar(design.graph.edges, weights)
+        self.broad = BroadPatterns(design.graph.edges, len(weights))
+
+    def adjustment(self, covariates: np.ndarray, setting: Setting) -> Adjustment:
+        smooth = (
+            self.broad.columns * self.broad.sds[setting.smoothness] if setting.smoothness else None
+        )
+        return Adjustment(
+            covariates, self.weights, self.icar.level, self.icar.at(setting.cell), smooth
+        )
+
+    def _cell(self, cell: int, columns: np.ndarray) -> _Cell:
+        adjustment = self.adjustment(self.design.covariates, Setting(cell))
+        products, log_weight = self.broad.integrate_out(columns.T @ adjustment(columns))
+        log_weight += adjustment.log_weight
+        # With a unit penalty on every coefficient, in place of the unknown ones.
+        gram, cross = products[:, :-1, :-1] + np.eye(products.shape[1] - 1), products[:, :-1, -1:]
+        squares = products[:, -1, -1] - (cross.mT @ np.linalg.solve(gram, cross))[:, 0, 0]
+        spread = np.linalg.slogdet(gram)[1] + (adjustment.freedom - 1) * np.log(squares)
+        rough = log_weight - (spread + adjustment.ratio * squares / adjustment.freedom) / 2
+        return _Cell(products, log_weight, rough, adjustment.ratio, adjustment.freedom)
+
+    def statistics(self, values: np.ndarray) -> tuple[list[Setting], gibbs.Statistics]:
+        columns = np.hstack([self.broad.columns, values])
+        at = cache(lambda cell: self._cell(cell, columns))
+
+        def height(cell: int) -> float:
+            return logsumexp(at(cell).rough_log_posterior)
+
+        count = self.icar.cell_count
+        best = bisect_left(
+            range(count - 1), True, key=lambda cell: height(cell) >= height(cell + 1)
+        )
+        floor = height(best) - NEGLIGIBLE
+        settings = [
+            Setting(cell, int(smoothness))
+            for side in (range(best, count), range(best - 1, -1, -1))
+            for cell in takewhile(lambda cell: height(cell) > floor, side)
+            for smoothness in np.flatnonzero(at(cell).rough_log_posterior > floor)
+        ]
+        rows = [
+            (at(c).products[s], at(c).log_weight[s], at(c).rough_log_posterior[s])
+            for c, s in settings
+        ]
+        products, log_weight, rough = map(np.array, zip(*rows, strict=True))
+        ratio = [at(setting.cell).ratio for setting in settings]
+        # Flattened a little, since the true penalties may favour other settings.
+        proposal = np.exp(0.8 * (rough - rough.max()))
+        return settings, gibbs.Statistics.of(
+            products, ratio, log_weight, proposal, at(best).freedom
+        )
+
+
+def errors_of(design: Design, weights: np.ndarray) -> IndependentErrors:
+    return (IndependentErrors if design.graph is None else SpatialErrors)(design, weights)
