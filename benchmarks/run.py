@@ -40,19 +40,34 @@ def main() -> None:
     print(f"{arguments.units:,} simulated units, 27 predictors, 200 trees; {platform.machine()}")
     print(", ".join(f"{name} {version(name)}" for name in ("mobex", "bartz", "nutpie")))
     print("\n| Measure | mobex | Peer | Ratio |\n|---|---|---|---|")
-    ours, theirs = measure("bart", *size), measure("bartz", *size)
-    row("BART sweep, ms (bartz)", ours["sweep"], theirs["sweep"])
-    row(
-        "Effect of a new policy, ms a draw (one bartz prediction)", ours["policy"], theirs["policy"]
-    )
-    row("Peak memory, MB (bartz)", ours["memory"], theirs["memory"])
+    # Fills Numba's cache, so that no measured process holds the compiler's memory.
+    for contestant in ("bart", "spatial-basis", "spatial-bart"):
+        measure(contestant, 500, 0)
+
+    bart, bartz = measure("bart", *size), measure("bartz", *size)
+    row("BART sweep, ms (bartz)", bart["sweep"], bartz["sweep"])
+    row("Effect of a new policy, ms a draw (one bartz prediction)", bart["policy"], bartz["policy"])
+    row("Peak memory of those, MB (bartz)", bart["memory"], bartz["memory"])
     ours, theirs = measure("weighted-bart", *size), measure("weighted-bartz", *size)
     row("Weighted BART sweep, ms (bartz)", ours["sweep"], theirs["sweep"])
-    ours, theirs = measure("basis", *size), measure("nutpie", *size)
-    row("Basis model, ESS of omega a second (nutpie)", ours["speed"], theirs["speed"], True)
-    for name, result in {"basis": ours, "nutpie": theirs}.items():
-        print(f"\n{name}: omega {result['omega']:.5f}, SD {result['sd']:.5f}", end="")
+
+    basis, nutpie = measure("basis", *size), measure("nutpie", *size)
+    speeds = (result["ess"] / result["seconds"] for result in (basis, nutpie))
+    row("`basis`, ESS of omega a second (nutpie)", next(speeds), next(speeds), more_is_better=True)
+    ours = measure("spatial-basis", *size)
+    reached = f"to an ESS of {ours['ess']:,.0f} in {ours['memory']:,.0f} MB"
+    row(f"Spatial `basis` {reached}, s (nutpie, not spatial)", ours["seconds"], nutpie["seconds"])
+    ours, schedule = measure("spatial-bart", *size), 10 * bartz["sweep"]
+    reached = f"to an ESS of {ours['ess']:,.0f}"
+    row(
+        f"Spatial `bart` {reached}, s (10,000 bartz sweeps, not spatial)", ours["seconds"], schedule
+    )
+    ours = measure("appendix-e", 500, 0)
+    row("All of appendix E, s (ten nutpie fits)", ours["seconds"], 10 * nutpie["seconds"])
+
     print()
+    for name, result in {"basis": basis, "nutpie": nutpie}.items():
+        print(f"{name}: omega {result['omega']:.5f}, SD {result['sd']:.5f}")
 
 
 if __name__ == "__main__":

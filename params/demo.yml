@@ -28,3 +28,4 @@ components: {carbon: [bc, om], inorganic: [nh4, no3, so4]}
 panel_lags: [6, 8]
 cross_check: true
 seed: 1
+options: {pymc-bart: {iterations: 1000}}

@@ -54,7 +54,7 @@ def command(*arguments, cwd):
 
 def small_demo(folder, units=300):
     """The demo's own study file, with fewer ZIPs and years."""
-    text = (ROOT / "params" / "demo.yml").read_text()
+    text = (ROOT / "params" / "demo.yml").read_text().partition("options:")[0]
     text = text.replace("units: 3000", f"units: {units}").replace("2011-2013", "2012-2013")
     lengths = {"bart": 600, "pymc": 200, "pymc-bart": 60}
     options = {name: {"iterations": length} for name, length in lengths.items()}

@@ -57,9 +57,11 @@ def test_barts_intervals_cover(design):
 
 
 @pytest.mark.parametrize("design", SPATIAL_DESIGNS)
-@pytest.mark.parametrize(("estimator", "least"), [("basis", 0.9), ("ipw", 0.85)])
-def test_intervals_cover_on_a_broken_map(estimator, least, design):
-    assert measure(estimator, design, 200)[0] >= least
+@pytest.mark.parametrize(
+    ("estimator", "data_sets", "least"), [("basis", 200, 0.9), ("ipw", 500, 0.85)]
+)
+def test_intervals_cover_on_a_broken_map(estimator, data_sets, least, design):
+    assert measure(estimator, design, data_sets)[0] >= least
 
 
 def test_the_hardest_design_costs_basis_some_coverage():

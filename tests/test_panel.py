@@ -45,10 +45,10 @@ def test_differencing_removes_a_fixed_confounder_despite_falling_trends(away_fac
         )
         effects = [fit.effect(SHIFT) for fit in fits]
         results.append([(e.estimate / truth, e.lower < truth < e.upper) for e in effects])
-    (ratio, coverage), (yearly_ratio, _) = np.mean(results, axis=0)
+    (ratio, coverage), (_, yearly_coverage) = np.mean(results, axis=0)
     assert ratio == pytest.approx(1, abs=0.03)
     assert coverage >= 0.9
-    assert yearly_ratio > 1.5
+    assert yearly_coverage < 0.2
 
 
 def test_the_differenced_model_is_least_squares_with_an_intercept():

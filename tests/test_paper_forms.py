@@ -18,7 +18,8 @@ def test_the_observed_baseline_adds_the_noise_of_a_mean(data, estimator):
     assert nothing.sd == pytest.approx(
         fit.posterior["sigma"].mean().item() / np.sqrt(len(data)), rel=0.1
     )
-    assert fit.effect(SHIFT, baseline="observed").sd > 3 * fit.effect(SHIFT).sd
+    widened = np.hypot(fit.effect(SHIFT).sd, nothing.sd)
+    assert fit.effect(SHIFT, baseline="observed").sd == pytest.approx(widened, rel=0.05)
     with pytest.raises(mobex.InputError, match="precision_weights=False"):
         mobex.fit(data, estimator, iterations=100).effect(SHIFT, baseline="observed")
 
@@ -39,7 +40,6 @@ def test_the_cubic_polynomial_fails_on_outliers_where_the_spline_does_not():
         fits = (mobex.fit(data, "basis", mobility=False, degree=degree) for degree in (None, 3))
         errors.append([fit.effect(mobex.Shift(by={"a": 0.1})).estimate / truth - 1 for fit in fits])
     spline, cubic = np.abs(np.mean(errors, axis=0))
-    print(spline, cubic)
     assert spline < cubic / 3
 
 

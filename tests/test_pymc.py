@@ -19,8 +19,8 @@ def test_pymc_agrees_with_basis_within_monte_carlo_error(data):
         error = np.sqrt(sum(effect.sd**2 / effect.ess for effect in pair))
         assert pair[0].estimate == pytest.approx(pair[1].estimate, abs=3.5 * error)
         assert pair[0].sd == pytest.approx(pair[1].sd, rel=0.1)
-    assert theirs.posterior["sigma"].mean() == pytest.approx(
-        ours.posterior["sigma"].mean(), rel=0.005
+    assert theirs.posterior["sigma"].mean().item() == pytest.approx(
+        ours.posterior["sigma"].mean().item(), rel=0.005
     )
     np.testing.assert_allclose(theirs.units["residual"], ours.units["residual"], atol=0.1)
 

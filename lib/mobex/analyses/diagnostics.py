@@ -23,18 +23,13 @@ def convergence(study: Study, fits: Sequence[Fit]) -> pd.DataFrame:
     for fit in (fit for fit in fits if fit.is_sampled):
         effect = fit.effect(study.shift(fit.data.name))
         sigma = Diagnostics.of(fit.posterior["sigma"].to_numpy())
-        error = np.asarray(arviz().mcse(effect.by_chain)).item()
-        rows.append(
-            _labels(fit)
-            | {
-                "iterations": int(fit.posterior.attrs["iterations"]),
-                "ESS": effect.ess,
-                "R-hat": f"{effect.r_hat:.3f}",
-                "Monte Carlo error": error * study.scale.factor,
-                "ESS of sigma": sigma.ess,
-                "R-hat of sigma": f"{sigma.r_hat:.3f}",
-            }
-        )
+        row = _labels(fit) | {"iterations": int(fit.posterior.attrs["iterations"])}
+        if effect.ess is not None:
+            error = np.asarray(arviz().mcse(effect.by_chain)).item() * study.scale.factor
+            row |= {"ESS": effect.ess, "R-hat": f"{effect.r_hat:.3f}", "Monte Carlo error": error}
+        if "diverging" in fit.posterior.attrs:
+            row["diverging"] = f"{fit.posterior.attrs['diverging']:.1%}"
+        rows.append(row | {"ESS of sigma": sigma.ess, "R-hat of sigma": f"{sigma.r_hat:.3f}"})
     return pd.DataFrame(rows)
 
 

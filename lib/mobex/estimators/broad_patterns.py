@@ -77,5 +77,5 @@ def _eigenvectors(edge_bytes: bytes, size: int) -> tuple[np.ndarray, np.ndarray]
 
     inverse = LinearOperator((size, size), lambda v: centred(factor.solve(centred(v))), dtype=float)
     start = np.random.default_rng(0).normal(size=size)
-    values, vectors = eigsh(inverse, count, which="LA", v0=start, tol=1e-6)
+    values, vectors = eigsh(inverse, count, which="LA", v0=start)
     return 1 / values[::-1] - ridge, np.ascontiguousarray(vectors[:, ::-1])

@@ -1,6 +1,7 @@
 """The basis model in PyMC: a check on the Gibbs sampler, and a model that users can edit."""
 
 import logging
+import warnings
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -66,7 +67,9 @@ def sample_quietly(
     level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:
-        with model:
+        # NUTS probes far-out values while it tunes, and PyTensor advertises conda.
+        with model, np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "PyTensor could not link")
             return pm.sample(
                 draws=schedule.iterations - schedule.burn_in,
                 tune=schedule.burn_in,

@@ -35,8 +35,9 @@ def _title(fit: Fit) -> str:
 @figure
 def trace(study: Study, fit: Fit) -> Chart:
     """Each chain's path and distribution, for the total effect and the residual SD."""
-    effect = fit.effect(study.shift(fit.data.name)).by_chain
-    quantities = {"Total effect": effect, "Residual SD (σ)": fit.posterior["sigma"].to_numpy()}
+    effect = fit.effect(study.shift(fit.data.name))
+    name = "Total effect" if effect.ess is not None else "Effect, in no order"
+    quantities = {name: effect.by_chain, "Residual SD (σ)": fit.posterior["sigma"].to_numpy()}
     chart = Chart(study, f"Trace plots of {_title(fit)}", 4.0)
     panels = chart.subplots(2, 2, sharex="col", sharey="row", width_ratios=[5, 1])
     for (path, density), (name, chains) in zip(panels, quantities.items(), strict=True):
