@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_float_dtype, is_numeric_dtype
+from pandas.api.types import is_numeric_dtype
 
 from mobex.errors import InputError, examples, unknown
 from mobex.study import numerals
@@ -69,10 +69,11 @@ class Source:
     def labels(self, column: str) -> pd.Series:
         """The column as text; a whole number that was stored as 1001.0 becomes 1001."""
         cells = self._cells(column)
-        text = cells.astype("str").str.strip()
-        if is_float_dtype(cells) or text.str.endswith(".0").any():
-            text = text.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
-        return text.mask(text == "")
+        # Each distinct value once: a table of flows repeats its ids many times.
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        text = pd.Series(distinct).astype("str").str.strip()
+        text = text.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+        return pd.Series(text.mask(text == "").array.take(codes), cells.index, name=column)
 
     def ids(self, column: str) -> pd.Series:
         ids = self.labels(column)
