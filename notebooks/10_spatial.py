@@ -14,8 +14,9 @@
 # pattern in pollution. How much does that matter here?
 #
 # `basis` and `bart` give each area an effect $u_i$ that is expected to be near the mean of its
-# neighbours' (an ICAR prior). The exposures' effect then rests more on local contrasts. `ipw` keeps
-# its estimate, and takes its interval from 20 compact blocks of areas.
+# neighbours' (an ICAR prior). `basis` adds a smoother one, if the data call for it. The exposures'
+# effect then rests more on local contrasts. `ipw` keeps its estimate, and takes its interval from
+# 20 compact blocks of areas.
 
 # %% tags=["parameters"]
 study = "params/demo.yml"  # the study file
