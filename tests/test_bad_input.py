@@ -87,6 +87,21 @@ CASES = {
     "missing subgroup column": (key("subgroups", ["zones"]), ["table.csv", "Did you mean 'zone'"]),
     "unknown component": (key("components", {"c": ["a", "z"]}), ["components.c", "a, z"]),
     "spatial without shapes": (key("spatial", True), ["needs `geometry`"]),
+    "missing-value code": (cell("table", "a", -999), ["table.csv", "'a'", "row 6", "missing"]),
+    "mostly suppressed covariate": (
+        frame(
+            "table", lambda t: t.assign(x1=t["x1"].astype(object).mask(t.index < 300, "Suppressed"))
+        ),
+        ["table.csv", "'x1'", "Suppressed"],
+    ),
+    "flows of several years": (
+        frame("flows", lambda f: f.assign(year=f.index % 2)),
+        ["flows.csv", "'year'"],
+    ),
+    "few home-to-home flows": (
+        frame("flows", lambda f: f.query("origin != destination | origin < '00002'")),
+        ["flows.csv", "2 of 120"],
+    ),
     "no rows": (frame("table", lambda t: t[:0]), ["table.csv", "no rows"]),
     "no flows": (frame("flows", lambda f: f[:0]), ["flows.csv", "no rows"]),
 }
@@ -139,6 +154,15 @@ def test_an_unquoted_separator_does_not_shift_columns_silently(files, capsys):
     table = files.folder / "table.csv"
     table.write_text(table.read_text().replace(",00004,", ",00004,1,", 1))
     assert_refused(capsys, ["check", "study.yml"], ["table.csv", "more cells", "row 6"])
+
+
+def test_an_open_quote_does_not_swallow_rows(files, capsys):
+    files.write()
+    table = files.folder / "table.csv"
+    lines = table.read_text().splitlines()
+    lines[5], lines[25] = lines[5].replace(",north", ',"north'), lines[25] + '"'
+    table.write_text("\n".join(lines))
+    assert_refused(capsys, ["check", "study.yml"], ["table.csv", "quote", "row 6"])
 
 
 def test_an_ambiguous_thousand_is_not_guessed(files, capsys):

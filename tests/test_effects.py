@@ -55,6 +55,12 @@ def test_unlabelled_units_are_in_no_group(sampled, data):
     assert rows[["group", "n"]].to_numpy().tolist() == [["1", 10], ["2", 20]]
 
 
+def test_groups_match_ids_that_lost_their_zeros(sampled, data):
+    assert sampled.effects(SHIFT, by=pd.Series("a", data.units.astype(int)))["n"].item() == len(
+        data
+    )
+
+
 def test_a_groups_misfit_is_not_an_effect(world):
     """Subtracting the observed outcome, as the paper prints it, would give about -3 here."""
     data = world.data()
@@ -140,7 +146,7 @@ def test_only_sampled_effects_have_diagnostics(fit):
         (lambda data: mobex.fit(data, "ipw", mobility="no"), "mobility"),
         (lambda data: mobex.fit(data, "ipw").effect(SHIFT, part="totl"), "Did you mean 'total'"),
         (lambda data: mobex.fit(data, "ipw").effect(0.05), "Expected a policy"),
-        (lambda data: mobex.fit(data, "ipw").effects(SHIFT, by=pd.Series([1])), "labels none"),
+        (lambda data: mobex.fit(data, "ipw").effects(SHIFT, by=pd.Series({"q": 1})), "labels none"),
         (lambda data: data.change(Shift(by={"c": 1})), "unknown exposure 'c'"),
         (lambda data: data.change(Shift(sd=1, where=["nowhere"])), "nowhere"),
         (lambda data: data.replace(time_at_home=2), "between 0 and 1"),

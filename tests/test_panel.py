@@ -129,3 +129,18 @@ def test_stacked_intervals_cover_although_areas_recur(regions, shared_errors):
         effect, _ = panel.stacked_effect(years, SHIFT, options=BasisOptions(iterations=600))
         covered.append(effect.lower < truth < effect.upper)
     assert np.mean(covered) >= 0.9
+
+
+def test_the_stacked_model_refuses_an_exposure_that_regions_share():
+    world = make_world(0)
+    world.table["state"] = np.arange(400) // 10
+    world.table["a"] = world.table.groupby("state")["a"].transform("mean")
+    effect, _ = panel.stacked_effect([world.data(region="state")], SHIFT)
+    assert np.isnan(effect.estimate)
+    assert "within regions" in effect.warning
+
+
+def test_regions_of_one_area_are_no_clusters():
+    world = make_world(0)
+    world.table["state"] = np.arange(400).clip(max=25)
+    assert panel.stacked_effect([world.data(region="state")], SHIFT)[1] == "area"

@@ -117,8 +117,9 @@ def test_a_bare_study_with_hostile_text_runs(files):
 
 def test_a_workbooks_own_notebook_runs_and_its_failure_is_named(files):
     shutil.copytree(ROOT / "notebooks", "notebooks")
-    with open("notebooks/02_mobility.py", "a") as notebook:
-        notebook.write("\n# %%\n1 / 0\n")
+    files.load().record(pd.DataFrame({"earlier": [1]}), "mobility")
+    source = files.folder / "notebooks" / "02_mobility.py"
+    source.write_text(source.read_text().replace("study.record(", "1 / 0\nstudy.record("))
     chosen = ["--notebook", "mobility", "--notebook", "data_prep"]
     done = command("run", files.write(), *chosen, cwd=files.folder)
     assert done.returncode == 1
@@ -126,6 +127,7 @@ def test_a_workbooks_own_notebook_runs_and_its_failure_is_named(files):
     report = files.folder / "outputs" / "small" / "report"
     assert "Mobility</a> failed" in (report / "index.html").read_text()
     assert (report / "01_data_prep.html").exists()
+    assert files.load().results.table("mobility").empty
 
     (report / "notes.txt").write_text("mine")
     files.settings["shift_sd"] = 0.1

@@ -85,6 +85,14 @@ def test_a_year_taken_off_the_list_is_not_shown(study, files):
     assert files.load().results.effects().empty
 
 
+def test_a_pooled_result_depends_on_the_years_and_any_result_on_all_options(study, files):
+    study.record(record(study, 2002).assign(year=pd.NA), "pooled")
+    files.settings["years"] = [2002]
+    assert files.load().results.effects()["analysis"].tolist() == ["mine"]
+    files.settings["options"]["basis"] = {"degree": 1}
+    assert files.load().results.effects().empty
+
+
 def test_a_version_1_record_opens(tmp_path):
     row = {"analysis": "main_effects", "year": 2001, "estimate": 0.25, "ess": None}
     labels = {"analysis": "main_effects", "year": 2001, "estimator": "ipw", "fingerprint": "0"}

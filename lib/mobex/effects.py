@@ -15,6 +15,8 @@ from mobex.estimators.design import Contrast, Exposures
 from mobex.estimators.protocols import Weighted
 from mobex.policies import Policy
 from mobex.study.cross_section import CrossSection
+from mobex.study.ids import spelled_like
+from mobex.study.source import Source
 
 Part = Literal["total", "direct", "spillover"]
 Average = Literal["units", "people"]
@@ -162,7 +164,10 @@ def group_rows(data: CrossSection, by: pd.Series | None) -> dict[str, np.ndarray
     """The positions of each group's units. A unit without a label is in no group."""
     if by is None:
         return {"all": np.arange(len(data))}
-    by = labels = by.set_axis(by.index.astype(str))
+    if not isinstance(by, pd.Series):
+        raise InputError("`by` must be a Series of labels, indexed by unit id.")
+    ids = Source.of(pd.DataFrame({"index": by.index}), "by").ids("index")
+    by = labels = by.set_axis(spelled_like(ids, data.units))
     if labels.index.has_duplicates:
         repeated = labels.index[labels.index.duplicated()].unique()
         raise InputError(f"`by` lists some units twice: {examples(repeated)}.")

@@ -27,6 +27,7 @@ class Network:
 
     places: pd.Index  # every origin and destination, sorted
     time_at_home: pd.Series  # tau, for the places whose residents have any flow
+    never_home: pd.Index  # those of them without a home-to-home flow
     travel: sparse.csr_array  # (places, places): shares of time away, with an empty diagonal
 
     @classmethod
@@ -42,18 +43,24 @@ class Network:
         origin, destination = np.split(codes, 2)
         weight, size = flows["weight"].to_numpy(float), len(places)
         leaves = (origin != destination) & (weight > 0)
-        if not weight[~leaves].any():
+        total, stays = (np.bincount(origin, weight * rows, size) for rows in (True, ~leaves))
+        if 2 * (stays > 0).sum() <= (total > 0).sum():
             raise InputError(
-                f"{source} has no row whose origin is also its destination, so nobody would "
-                "spend any time at home. Add each area's home-to-home flow."
+                f"{source}: {(stays > 0).sum():,} of {(total > 0).sum():,} origins have a row "
+                "whose destination is the origin, so the rest would spend no time at home. Add "
+                "each area's home-to-home flow."
             )
-        total = np.bincount(origin, weight, size)
         leaving = np.bincount(origin[leaves], weight[leaves], size)
         shares = weight[leaves] / leaving[origin[leaves]]
         travel = sparse.csr_array((shares, (origin[leaves], destination[leaves])), (size, size))
         known = total > 0
         away = leaving[known] / total[known] * (1.0 if time_away is None else time_away)
-        return cls(places, pd.Series(1 - away, places[known], name="time_at_home"), travel)
+        return cls(
+            places,
+            pd.Series(1 - away, places[known], name="time_at_home"),
+            places[known & (stays == 0)],
+            travel,
+        )
 
     def mapping(self, units: pd.Index, places: pd.Index) -> ExposureMapping:
         """The mapping for `units`, given exposure at `places`, which include the units.

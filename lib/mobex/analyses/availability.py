@@ -20,6 +20,11 @@ def why_skipped(study: Study, analysis: str) -> str:
     if analysis == "panel_differencing":
         reasons = [why_skipped(study, part) for part in ("differencing", "stacked")]
         return " ".join(reasons) if all(reasons) else ""
+    fixed = [
+        name for name in settings.all_exposures if study.inputs.values[name].index.nlevels == 1
+    ]
+    if analysis == "differencing" and settings.panel_lags and fixed:
+        return f"{OPTIONAL[analysis]}: skipped, because {', '.join(fixed)} has no yearly values."
     mixture = any(len(names) > 1 for names in settings.exposures.values())
     needs = {
         "gate": (settings.subgroups, "names no subgroups", "subgroups"),

@@ -58,8 +58,20 @@ def loose_ends(study: Study) -> list[str]:
     ):
         notes.append(
             f"{len(unmapped):,} areas have no shape ({examples(unmapped, 3)}). They are analysed, "
-            "but not mapped."
+            "but are not mapped and have no neighbours."
         )
+    if len(never_home := inputs.network.never_home.intersection(inputs.units)):
+        notes.append(
+            f"{len(never_home):,} areas have no home-to-home flow ({examples(never_home, 3)}), so "
+            "all of their residents count as leaving."
+        )
+    if region := inputs.columns.region:
+        placed = inputs.values[region].index.get_level_values(-1).unique()
+        if len(unplaced := inputs.units.difference(placed)):
+            notes.append(
+                f"{len(unplaced):,} areas have no {region} ({examples(unplaced, 3)}). The stacked "
+                "model takes them as one region."
+            )
     if study.settings.years is None:
         notes += [
             f"{year} is not analysed: {study.lacking(year)}"

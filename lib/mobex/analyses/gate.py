@@ -44,6 +44,11 @@ def groups(study: Study, year: int | None, columns: Sequence[str] | str | None =
     for column in columns:
         if column not in study.inputs.values:
             raise InputError("Subgroups: " + unknown("column", column, study.inputs.values))
+        if study.inputs.table(data.year, [column]).loc[data.units, column].isna().all():
+            raise InputError(
+                f"{study.inputs.files[column]}, column {column!r}: it is among the `subgroups`, "
+                f"but has no values for {data.year}."
+            )
     splits = [
         _split(values)
         for _, values in study.inputs.table(data.year, columns).loc[data.units].items()

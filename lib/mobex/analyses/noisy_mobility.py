@@ -60,7 +60,7 @@ def replicate(
 
     def in_sds(noisy: np.ndarray, clean: np.ndarray) -> float:
         spread = clean.std(axis=0)
-        return float(np.mean((noisy - clean).std(axis=0) / np.where(spread > 0, spread, np.nan)))
+        return float(np.mean((noisy - clean).std(axis=0) / np.where(spread > 0, spread, np.inf)))
 
     tau = design.time_at_home
     rows = [("nothing", 0.0, estimate(tau, away), 0.0, 0.0)]

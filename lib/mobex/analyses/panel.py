@@ -13,6 +13,7 @@ from mobex.errors import InputError
 from mobex.estimators.basis.model import BasisModel, BasisOptions
 from mobex.estimators.basis.ridge import Ridge
 from mobex.estimators.design import Contrast, Exposures
+from mobex.estimators.linear import Regression, standardised
 from mobex.estimators.protocols import Weighted
 from mobex.fitting import design_of
 from mobex.policies import Policy
@@ -20,14 +21,14 @@ from mobex.simulate.truth import true_effect
 from mobex.study.cross_section import CrossSection
 from mobex.study.study import Study
 
-# With fewer clusters than this, a sandwich interval is itself too uncertain.
-FEWEST_REGIONS = 20
+# A sandwich interval needs enough clusters that bear on the estimate, and none that decides it.
+FEWEST_REGIONS, LARGEST_SHARE = 20, 0.5
 
 
 def year_pairs(study: Study) -> list[tuple[int, int]]:
     """Each analysed year and lag for which the earlier year has data too."""
     pairs = []
-    for lag in study.settings.panel_lags:
+    for lag in [] if availability.why_skipped(study, "differencing") else study.settings.panel_lags:
         years = [year for year in study.years if year and year - lag in study.years_with_data]
         if not years:
             first, last = study.years_with_data[0], study.years[-1]
@@ -76,10 +77,10 @@ def stacked_effect(
     year = np.repeat(np.arange(len(years)), [len(data) for data in years])
     levels = pd.factorize(year * len(regions) + region)[0]
     design = dataclasses.replace(design_of(stack, mobility), levels=levels)
-    if len(stack) < levels.max() + 2 * len(design.predictor_names()):
-        return Effect.refused(
-            "the regions are too small to compare areas within them", len(stack)
-        ), ""
+    within = Regression(design.covariates, levels=levels)
+    left_over = within.weighted_residuals(standardised(design.observed.home)).std(axis=0)
+    if len(stack) < within.rank + 2 * len(design.predictor_names()) or left_over.min() < 1e-6:
+        return Effect.refused("exposure does not vary enough within regions", len(stack)), ""
 
     shifted = [effects.contrast(data, policy, with_away=mobility).after for data in years]
     after = Exposures._make(map(np.vstack, zip(*shifted, strict=True)))
@@ -90,9 +91,11 @@ def stacked_effect(
     trace = next(model.sample())
     posterior = Effect.from_draws(model.contrast(trace, contrast), len(stack))
 
-    by_region = len(regions) >= FEWEST_REGIONS
+    outcome_weights = Ridge(model, trace).outcome_weights(contrast)
+    scores = outcome_weights * trace["units"]["residual"].to_numpy()
+    shares = np.bincount(region, outcome_weights**2) / (outcome_weights**2).sum()
+    by_region = (shares > 1e-12).sum() >= FEWEST_REGIONS and shares.max() < LARGEST_SHARE
     cluster = region if by_region else pd.factorize(stack.units)[0]
-    scores = Ridge(model, trace).outcome_weights(contrast) * trace["units"]["residual"].to_numpy()
     count, rows = cluster.max() + 1, len(stack)
     # Levels that lie within the clusters cost the sandwich no degrees of freedom.
     fitted = model.column_count() + (0 if by_region else levels.max())

@@ -223,11 +223,15 @@ class CrossSection:
         home = self.home if self.earlier is None else self.home - self.earlier.home
         home = (home / self.home.std()).to_numpy()
         left_over = Regression(self.covariate_matrix().to_numpy()).weighted_residuals(home)
-        what = "this exposure" if self.earlier is None else "the change in this exposure"
         for column in self.home.columns[left_over.std(axis=0) < 1e-6]:
+            if self.earlier is not None:
+                raise InputError(
+                    f"{self.files[column]}, column {column!r}: beyond what the covariates explain, "
+                    f"it changes alike in every area up to {self.year}. Remove `panel_lags`."
+                )
             raise InputError(
                 f"{self.files[column]}, column {column!r}: the covariates "
-                f"({examples(self.covariates.columns)}) determine {what} exactly in "
+                f"({examples(self.covariates.columns)}) determine this exposure exactly in "
                 f"{self.description}, so its effect cannot be told from theirs."
             )
 

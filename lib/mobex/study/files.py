@@ -86,6 +86,13 @@ def _read_text(path: Path, id_column: str) -> Source:
         "some rows have more cells than the header. A value that holds the separator, such as "
         "1,234, needs quotes",
     )
+    if '"' in text.getvalue():
+        swallowed = cells.apply(
+            lambda column: column.str.contains(rf"\n(?:[^\n]*?[{separator}]){{{named - 1}}}")
+        )
+        source.refuse(
+            swallowed.any(axis=1), "a quote that is not closed takes in the rows below it"
+        )
     return source
 
 

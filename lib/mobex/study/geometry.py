@@ -7,7 +7,7 @@ import pandas as pd
 
 from mobex.errors import InputError
 from mobex.study.files import PARQUET_SUFFIXES
-from mobex.study.ids import Spellings, require_overlap
+from mobex.study.ids import require_overlap, spelled_like
 from mobex.study.source import Source
 
 
@@ -20,12 +20,16 @@ def read_geometry(path: Path, id_column: str, units: pd.Index) -> gpd.GeoSeries:
         raise InputError(f"{path.name} cannot be read as geometry: {error}") from None
     if not isinstance(frame, gpd.GeoDataFrame):
         raise InputError(f"{path.name} holds no shapes.")
-    source, known = Source.of(frame, path.name), units.to_series()
-    ids = source.ids(id_column)
+    if frame.crs and frame.crs.is_geographic and abs(frame.total_bounds).max() > 360:
+        raise InputError(
+            f"{path.name} claims to be in degrees, but its coordinates are not. Save it with its "
+            "real CRS, or in a format that keeps one, such as GeoPackage."
+        )
+    source = Source.of(frame, path.name)
+    ids = spelled_like(source.ids(id_column), units)
     source.refuse(ids.duplicated(keep=False), "more than one shape has the same id", id_column)
-    spelled = Spellings([ids, known])
-    require_overlap(spelled(ids), path.name, spelled(known), "the tables")
-    shapes = source.frame.geometry.set_axis(spelled(ids)).reindex(spelled(known)).set_axis(units)
+    require_overlap(ids, path.name, units.to_series(), "the tables")
+    shapes = source.frame.geometry.set_axis(ids).reindex(units)
     return shapes[~(shapes.isna() | shapes.is_empty)]
 
 

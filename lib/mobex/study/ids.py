@@ -27,6 +27,13 @@ class Spellings:
         return ids.map(self.padded).fillna(ids).astype("str") if len(self.padded) else ids
 
 
+def spelled_like(ids: pd.Series, units: pd.Index) -> pd.Series:
+    """The ids as `units` spells them; those that match no unit stay as they are."""
+    known = units.to_series()
+    spelled = Spellings([ids, known])
+    return spelled(ids).map(known.set_axis(spelled(known))).fillna(ids).astype("str")
+
+
 def require_overlap(ids: pd.Series, source: str, known: pd.Series, known_source: str) -> None:
     """Ids that match nothing at all are a mistake, not missing data."""
     if not pd.Index(ids.unique()).isin(known.unique()).any():

@@ -57,7 +57,9 @@ def join(
     `traits` are further columns, of numbers or text, that no model needs.
     """
     ids = [table.ids(columns.unit) for table in tables]
-    pairs = pd.concat([_read_pairs(table, flows) for table in flow_tables], ignore_index=True)
+    pairs = pd.concat(
+        [_read_pairs(table, flows, columns.year) for table in flow_tables], ignore_index=True
+    )
     spelled = Spellings([*ids, pairs["origin"], pairs["destination"]])
     ids = [spelled(column) for column in ids]
     pairs = pairs.assign(origin=spelled(pairs["origin"]), destination=spelled(pairs["destination"]))
@@ -92,7 +94,12 @@ def join(
     return Inputs(columns, units, values, files, years, network)
 
 
-def _read_pairs(table: Source, flows: Flows) -> pd.DataFrame:
+def _read_pairs(table: Source, flows: Flows, year_column: str | None) -> pd.DataFrame:
+    if year_column and year_column in table and table.labels(year_column).nunique() > 1:
+        raise InputError(
+            f"{table.name}, column {year_column!r}: one set of flows serves every year. Keep one "
+            "year's rows, or remove the column to add the years up."
+        )
     origin, destination = table.ids(flows.origin), table.ids(flows.destination)
     weight = table.numbers(flows.weight, negative=False)
     table.refuse(weight.isna(), "missing values", flows.weight)

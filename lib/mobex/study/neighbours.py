@@ -13,9 +13,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, shortest_path
 from scipy.spatial import KDTree
 
-from mobex.errors import InputError
+from mobex.errors import InputError, examples
 from mobex.estimators.design import Graph
-from mobex.study.ids import Spellings, require_overlap
+from mobex.study.ids import require_overlap, spelled_like
 from mobex.study.source import Source
 from mobex.workbook.storage import atomically
 
@@ -58,11 +58,9 @@ class ListedNeighbours(Neighbours):
         if pairs.shape[1] != 2:
             raise InputError(f"`neighbours` needs two columns of ids, not {pairs.shape[1]}.")
         source = Source.of(pairs.set_axis(["first", "second"], axis=1), "neighbours")
-        ends, known = [source.ids("first"), source.ids("second")], units.to_series()
-        spelled = Spellings([*ends, known])
-        require_overlap(spelled(ends[0]), "neighbours", spelled(known), "table")
-        own_spelling = known.set_axis(spelled(known))
-        self.pairs = np.column_stack([spelled(end).map(own_spelling).fillna("") for end in ends])
+        ends = [spelled_like(source.ids(end), units) for end in ("first", "second")]
+        require_overlap(ends[0], "neighbours", units.to_series(), "table")
+        self.pairs = np.column_stack(ends)
 
     def graph(self, units: pd.Index) -> Graph:
         edges = _checked(_edges(self.pairs, units), "neighbours")
@@ -100,9 +98,15 @@ class ShapeNeighbours(Neighbours):
         ids, pairs, centres = (self._layout[name] for name in ("ids", "pairs", "centres"))
         row = pd.Index(ids).get_indexer(units)
         mapped = np.flatnonzero(row >= 0)
+        if 2 * len(mapped) < len(units):
+            raise InputError(
+                f"geometry: only {len(mapped):,} of {len(units):,} analysed areas have a shape; "
+                f"{examples(units[row < 0], 3)} do not. Add them, or remove `geometry`."
+            )
         edges = _connected(_edges(ids[pairs], units[mapped]), centres[row[mapped]])
-        # A unit without a shape is an island, which counts as lying in the middle.
-        coordinates = np.where(row[:, None] >= 0, centres[row], np.median(centres, axis=0))
+        # A unit without a shape is an island. Ids run by place, so it is put beside the next one.
+        beside = mapped[np.searchsorted(mapped, np.arange(len(units))).clip(max=len(mapped) - 1)]
+        coordinates = centres[row[beside]]
         return Graph(_checked(mapped[edges], "geometry"), coordinates)
 
 

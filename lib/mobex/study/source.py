@@ -13,6 +13,7 @@ from mobex.errors import InputError, examples, unknown
 from mobex.study import numerals
 
 MISSING_MARKS = ["", "na", "n/a", "#n/a", "nan", "null", "."]
+MISSING_CODES = [-999, -9999, -99999, -666666666]
 MOST_CATEGORIES = 500
 
 
@@ -98,6 +99,9 @@ class Source:
         cells = self._cells(column)
         numbers = cells.astype(float) if is_numeric_dtype(cells) else self._parse(column)
         self.refuse(np.isinf(numbers), "infinite values", column)
+        coded = numbers.isin(MISSING_CODES)
+        if not (numbers[~coded] < MISSING_CODES[0] / 2).any():
+            self.refuse(coded, "this looks like a code for missing; leave such cells empty", column)
         if not negative:
             self.refuse(numbers < 0, "negative values", column)
         return numbers
@@ -129,11 +133,10 @@ class Source:
         present = text.dropna()
         coded = present.str.fullmatch(r"0\d+").any() and present.str.fullmatch(r"\d+").all()
         stored_as_text = self.typed and present.str.fullmatch(r"\d+").all()
-        # One typo must not turn a numeric column into thousands of categories.
-        if (
-            not (coded or stored_as_text)
-            and not present.str.fullmatch(numerals.NUMBER_LIKE).mean() < 0.5
-        ):
+        # A typo, or a mark such as "Suppressed", must not turn numbers into categories.
+        numeric = present.str.fullmatch(numerals.NUMBER_LIKE)
+        wordy = numeric.mean() < 0.5 and numeric[~present.duplicated()].mean() < 0.5
+        if not (wordy or coded or stored_as_text):
             return self.numbers(column)
         if present.nunique() > MOST_CATEGORIES:
             raise InputError(

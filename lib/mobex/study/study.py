@@ -212,12 +212,11 @@ class Study:
         model = self.unfitted(year, estimator, exposures, mobility=mobility, **options)
         return cached_fit(model, self.out / "fits")
 
-    def fingerprint(self, estimator: str | None = None) -> str:
-        """A hash of what a result depends on. Adding a year or an estimator leaves it alone."""
-        settings = self.settings.model_dump(exclude={"years", "estimators", "options"})
-        options = self.settings.options.get(estimator or "")
-        order = self.exposure_sets
-        return digest(settings, order, options, self.input_hashes, source_digest(*CALCULATIONS))
+    def fingerprint(self, year: int | None) -> str:
+        """A hash of what a result depends on; a pooled one depends on the list of years too."""
+        settings = self.settings.model_dump(exclude={"years", "estimators"})
+        years, source = self.years if year is None else None, source_digest(*CALCULATIONS)
+        return digest(settings, self.exposure_sets, years, self.input_hashes, source)
 
     @property
     def results(self) -> Results:

@@ -43,6 +43,9 @@ def execute(job: Job, kernels: KernelPool) -> NotebookNode:
         except RuntimeError as failure:
             error = f"The kernel stopped: {failure}"
         executed = nbformat.read(scratch, as_version=4)
+    if error:
+        # They came from the notebook as it was before.
+        job.study.results.retire(job.records())
     executed.cells = [c for c in executed.cells if CLEAN_SLATE not in c.metadata.get("tags", [])]
     executed.metadata.pop("jupytext", None)
     executed.metadata["mobex"] = {"key": key, "record": job.record_digest(), "error": error}

@@ -89,12 +89,14 @@ class Job:
     def executed_path(self) -> Path:
         return self.study.out / "executed" / f"{self.name}.ipynb"
 
+    def records(self) -> list[Path]:
+        """What is recorded under its name. A run for all years may record each apart."""
+        name = glob.escape(record_name(self.notebook.name, self.year, self.estimator))
+        results = self.study.out / "results"
+        return sorted([*results.glob(f"{name}.json"), *results.glob(f"{name}-*.json")])
+
     def record_digest(self) -> str:
-        """A hash of what is recorded under its name. A run for all years may record each apart."""
-        name = record_name(self.notebook.name, self.year, self.estimator)
-        results, pattern = self.study.out / "results", glob.escape(name)
-        paths = sorted([*results.glob(f"{pattern}.json"), *results.glob(f"{pattern}-*.json")])
-        return digest([file_digest(path) for path in paths])
+        return digest([file_digest(path) for path in self.records()])
 
     @property
     def parameters(self) -> dict[str, object]:
@@ -108,9 +110,9 @@ class Job:
         study = self.study
         parts: list[object] = [
             [cell.source for cell in self.notebook.content.cells],
-            study.fingerprint(self.estimator),
+            study.fingerprint(self.year),
             source_digest("**/*.py"),
-            (study.years, study.estimators) if self.year is None else None,
+            study.estimators if self.estimator is None and self.year is None else None,
         ]
         if self.notebook.name == SUMMARY:
             parts.append([vars(record) for record in study.results.current()])

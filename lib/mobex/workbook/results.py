@@ -88,7 +88,7 @@ class Results:
         return [
             record
             for record in _records(self.study.out)
-            if record.fingerprint == self.study.fingerprint(record.estimator)
+            if record.fingerprint == self.study.fingerprint(record.year)
             and (not record.listed or self.is_listed(record.year, record.estimator))
         ]
 
@@ -100,6 +100,11 @@ class Results:
         """Every estimate, as in effects.csv."""
         estimates = [record for record in self.current() if record.rows[0].keys() >= set(COLUMNS)]
         return _frame(estimates).reindex(columns=COLUMNS)
+
+    def retire(self, paths: list[Path]) -> None:
+        """Keep some records, but no longer as current."""
+        for path in paths:
+            write_json(path, json.loads(path.read_bytes()) | {"fingerprint": "retired"})
 
     def write_effects(self) -> None:
         path = self.study.out / "effects.csv"
@@ -132,7 +137,7 @@ class Results:
                 analysis=name,
                 year=year,
                 estimator=estimator,
-                fingerprint=self.study.fingerprint(estimator),
+                fingerprint=self.study.fingerprint(year),
                 simulated=self.study.simulated,
                 listed=self.is_listed(year, estimator),
                 rows=rows,
