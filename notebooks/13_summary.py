@@ -118,8 +118,9 @@ findings.table(study, neighbours, ["year", "estimator"], "series")
 # %% [markdown]
 # ## Could confounding explain it?
 #
-# The intervals below allow for an unmeasured confounder as strong as the strongest measured one: on
-# average, and at worst. (The paper's figures 10 and 11.)
+# The intervals below allow for an unmeasured confounder as strong as the covariate that moves the
+# estimate most: on average, and at worst. Each year's page tries every covariate. (The paper's
+# figures 10 and 11.)
 
 # %%
 confounded = sensitivity.labelled(summary.recorded(study, "sensitivity"))

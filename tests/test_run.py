@@ -112,7 +112,7 @@ def test_a_bare_study_with_hostile_text_runs(files):
     assert not any("<script" in path.read_text() for path in report.glob("*.html"))
     front = (report / "index.html").read_text()
     assert "&lt;script&gt;" in front
-    assert "The key `geometry` turns this on" in front
+    assert "The key <code>geometry</code> turns this on" in front
 
 
 def test_a_workbooks_own_notebook_runs_and_its_failure_is_named(files):

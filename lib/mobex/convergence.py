@@ -35,11 +35,14 @@ class Diagnostics(NamedTuple):
         several = draws if len(draws) > 1 else draws[0, draws.size % 2 :].reshape(2, -1)
         return cls(float(arviz().ess(draws)), float(arviz().rhat(several)))
 
-    def converged(self, margin: float = 1.0) -> bool:
-        """With a `margin` above one, the limits are that much stricter."""
-        return not (
-            self.ess < SMALLEST_ESS * margin or self.r_hat > 1 + (LARGEST_R_HAT - 1) / margin
+    def converged(self, with_margin: bool = False) -> bool:
+        """The margin allows for a similar quantity's diagnostics coming out a little worse."""
+        ess, r_hat = (
+            (1.3 * SMALLEST_ESS, LARGEST_R_HAT - 0.001)
+            if with_margin
+            else (SMALLEST_ESS, LARGEST_R_HAT)
         )
+        return not (self.ess < ess or self.r_hat > r_hat)
 
     @property
     def warning(self) -> str:

@@ -1,6 +1,7 @@
 """Text and tables for notebooks. Whatever is passed in is shown as text, never as markup."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape
@@ -32,7 +33,8 @@ def say(*sentences: str, kind: str = "finding") -> Shown:
     """Paragraphs, set off as a `finding` or a `caution`. Empty ones are left out."""
     kept = [sentence for sentence in sentences if sentence]
     style = {"finding": "info", "caution": "warning"}[kind]
-    paragraphs = "".join(f"<p>{escape(sentence)}</p>" for sentence in kept)
+    marked = (re.sub("`([^`]+)`", r"<code>\1</code>", escape(sentence)) for sentence in kept)
+    paragraphs = "".join(f"<p>{sentence}</p>" for sentence in marked)
     html = f'<div class="alert alert-{style} {kind} {_PLAIN}">{paragraphs}</div>'
     return Shown(html if kept else "", "\n".join(kept))
 

@@ -28,7 +28,6 @@ MODELS: dict[Mobility, str] = {
 SPARE_ROWS = 10
 # A fit cannot know which policies will follow, so it is judged on the paper's, with a margin.
 MONITORED = Shift(sd=0.05)
-MARGIN = 1.1
 
 
 def fit(
@@ -136,7 +135,7 @@ class Fit:
             for contrasts in monitored:
                 total, direct = (self.model.contrast(trace, contrast) for contrast in contrasts)
                 draws += [total, direct, total - direct]
-            if all(Diagnostics.of(values).converged(MARGIN) for values in draws):
+            if all(Diagnostics.of(values).converged(with_margin=True) for values in draws):
                 break
         trace["posterior/omega"] = xr.DataArray(draws[0], dims=("chain", "draw"))
         self.trace = trace

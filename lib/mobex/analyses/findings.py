@@ -91,7 +91,9 @@ def _direction(study: Study, rising: bool) -> str:
 
 def _span(study: Study, values: pd.Series) -> str:
     ends = values.agg(["min", "max"]) * study.scale.factor
-    return " to ".join(dict.fromkeys(map(display.number, ends)))
+    decimals = display.decimals_for(ends.abs().max() / 5)
+    low, high = (display.number(end, decimals=decimals) for end in ends)
+    return low if low == high else f"between {low} and {high}"
 
 
 def _truth(study: Study, rows: pd.DataFrame) -> str:
@@ -139,7 +141,7 @@ def agreement(study: Study, rows: pd.DataFrame) -> str:
         reading = "The others include zero, so the evidence depends on the year or the model."
     warned = rows["warning"].astype(bool).sum()
     return (
-        f"The estimated change in {study.scale.label} is {_span(study, rows['estimate'])}."
+        f"Each estimate of the change in {study.scale.label} is {_span(study, rows['estimate'])}."
         f"{_truth(study, rows)} 95% intervals above zero: {above} of {total}. Below zero: {below}. "
         + reading
         + f" Estimates with a warning: {warned}; see the table." * bool(warned)
@@ -166,7 +168,8 @@ def describe_errors(study: Study) -> display.Shown:
     unable = [name for name in study.estimators if not estimator_class(name).supports_spatial]
     return display.say(
         "Neighbouring areas are not taken as independent: basis and bart include spatial effects, "
-        "and the interval of ipw is clustered in spatial blocks."
+        "which also take up broad regional patterns. ipw only clusters its interval, so such "
+        "patterns stay in its estimate."
         + f" The exceptions, which cannot allow for that: {', '.join(unable)}."
         * bool(unable)
     )

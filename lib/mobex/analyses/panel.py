@@ -142,7 +142,7 @@ def describe_differenced(study: Study, panel: pd.DataFrame) -> display.Shown:
     rows = panel[(panel["variant"] == "main") & panel["mobility"]]
     return display.say(
         *(
-            f"{name}, from changes within areas: {findings.agreement(study, own)}"
+            f"{name}, from changes within areas. {findings.agreement(study, own)}"
             for name, own in rows.groupby("exposures", sort=False)
         )
     )

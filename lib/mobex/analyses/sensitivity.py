@@ -68,7 +68,12 @@ class Sensitivity:
                 "sd": np.nan,
             },
         }
-        benchmark = {"benchmark": strongest + " (plain benchmark)" * bound.plain}
+        harshest = max(self.bounds, key=lambda name: self.worst_bias(self.bounds[name]))
+        benchmark = {
+            "benchmark": strongest + " (plain benchmark)" * bound.plain,
+            "harshest": "" if harshest == strongest else harshest,
+            "harshest_bias": self.worst_bias(self.bounds[harshest]),
+        }
         return rows + [
             rows[0] | values | benchmark | {"variant": name} for name, values in varied.items()
         ]
@@ -138,8 +143,12 @@ def describe(study: Study, sensitivity: pd.DataFrame) -> display.Shown:
             sentences.append(sentence + "The study has no covariate to compare that with.")
             continue
         verdict = "excludes" if worst["lower"] > 0 or worst["upper"] < 0 else "includes"
+        harshest = display.number(worst["harshest_bias"] * study.scale.factor)
+        more = f" One like {worst['harshest']} could do more, and move the estimate by {harshest}."
         sentences.append(
             f"{sentence}Benchmarked on {worst['benchmark']}, the worst case is "
             f"{findings.quote(study, worst)} {study.scale.label}, which {verdict} zero."
+            + more
+            * bool(worst["harshest"])
         )
     return display.say(*sentences)

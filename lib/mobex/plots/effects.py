@@ -16,7 +16,7 @@ from mobex.study.study import Study
 MARKERS = "oDs^vP"
 SHADES = (1.0, 0.7, 0.45)
 # How many intervals fit across the page.
-SLOTS = 48
+SLOTS = 60
 
 
 def _styled(effects: pd.DataFrame, series: str) -> tuple[pd.DataFrame, list[Line2D]]:
