@@ -60,7 +60,7 @@ table(positivity.ratio_quantiles(ratios))
 #   although they nearly always go together.
 # - **Outside range** is the share of shifted values that lie beyond all observed ones.
 # - **Beyond edge** is the share of areas that land past the 99th percentile of all areas, in the
-#   direction of their own shift. Above 0.9, the estimate gets a warning wherever it appears.
+#   direction of their own shift. Above 0.9, the estimate gets a warning beside its number.
 
 # %%
 checks = positivity.check_study(study, year)

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import mobex
-from mobex.analyses import main_effects, positivity
+from mobex.analyses import main_effects, panel, positivity, sensitivity
 from mobex.effects import contrast
 from mobex.fitting import design_of
 from worlds import make_world
@@ -48,3 +48,12 @@ def test_an_unsupported_estimate_carries_the_warning(files):
     study = files.load()
     effects = main_effects.estimate(study, main_effects.fit_models(study, 2002, "basis"))
     assert effects["warning"].str.contains("extrapolates").all()
+
+
+def test_so_do_the_panel_and_sensitivity_estimates(files):
+    files.settings |= {"shift_sd": 6, "panel_lags": [1]}
+    files.settings["columns"]["region"] = "zone"
+    study = files.load()
+    confounded = sensitivity.estimate(study, sensitivity.analyse(study, 2002, "basis"))
+    for effects in (panel.differenced(study), panel.stacked(study), confounded):
+        assert effects["warning"].str.contains("extrapolates").tolist() in ([True] * 2, [True] * 3)

@@ -50,7 +50,8 @@ def describe(study: Study, components: pd.DataFrame) -> display.Shown:
             f"{row['policy']}, {findings.quote(study, row)}" for _, row in clear.iterrows()
         )
         sentences.append(
-            f"By {estimator}, these parts of {exposures} change {study.scale.label}: {listed}."
+            f"By {estimator}, these parts of {exposures} have intervals that exclude zero, in "
+            f"{study.scale.label}: {listed}."
             if listed
             else f"By {estimator}, no part of {exposures} has an interval that excludes zero."
         )

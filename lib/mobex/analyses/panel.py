@@ -1,13 +1,14 @@
 """Models that use several years at once (notebook 08; section 6.5, figure 5)."""
 
 import dataclasses
+from functools import cache
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from mobex import display, effects
-from mobex.analyses import availability, findings
+from mobex.analyses import availability, findings, positivity
 from mobex.effects import Effect
 from mobex.errors import InputError
 from mobex.estimators.basis.model import BasisModel, BasisOptions
@@ -40,6 +41,18 @@ def year_pairs(study: Study) -> list[tuple[int, int]]:
     return sorted(pairs)
 
 
+def _with_positivity(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
+    """A shift is judged among its own year's exposures; for pooled rows, the last year's."""
+
+    @cache
+    def warning(year: int | None, name: str) -> str:
+        return positivity.check(study.cross_section(year, name), study.shift(name))["warning"][0]
+
+    labels = zip(rows["year"], rows["exposures"], strict=True)
+    warnings = [warning(None if pd.isna(year) else year, name) for year, name in labels]
+    return rows.assign(warning=effects.warned(rows, pd.Series(warnings, dtype="str")))
+
+
 def differenced(study: Study) -> pd.DataFrame:
     """The model of changes for each year, lag and exposure set, with and without mobility."""
     frames = []
@@ -51,7 +64,7 @@ def differenced(study: Study) -> pd.DataFrame:
             study.shift(name),
         )
         frames.append(fit.effects(shift).assign(lag=lag, **true_effect(study, year, shift)))
-    return effects.combined(frames, "panel_differencing")
+    return _with_positivity(study, effects.combined(frames, "panel_differencing"))
 
 
 def stacked_effect(
@@ -129,7 +142,7 @@ def stacked(study: Study) -> pd.DataFrame:
                 "spatial": False,
             }
             rows.append(effect.row(variant="stacked", clustered_by=clusters, **labels, **truth))
-    return effects.combined([effects.frame(rows)], "panel_differencing")
+    return _with_positivity(study, effects.combined([effects.frame(rows)], "panel_differencing"))
 
 
 def by_lag(panel: pd.DataFrame) -> pd.DataFrame:

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from mobex import display, effects
-from mobex.analyses import availability, findings
+from mobex.analyses import availability, findings, positivity
 from mobex.analyses.confounding import Benchmarks, Bound, bias_draws, robustness_value
 from mobex.effects import Effect
 from mobex.fitting import Fit
-from mobex.policies import Policy
+from mobex.policies import Shift
 from mobex.simulate.truth import true_effect
 from mobex.study.study import Study
 
@@ -22,7 +22,7 @@ class Sensitivity:
     """One fit, against a confounder `strength` times as strong as each covariate."""
 
     fit: Fit
-    policy: Policy
+    policy: Shift
     benchmarks: Benchmarks
     strength: tuple[float, float] = (1.0, 1.0)  # with the exposures, and with the outcome
 
@@ -98,12 +98,10 @@ def analyse(
 
 
 def estimate(study: Study, cases: list[Sensitivity]) -> pd.DataFrame:
-    frames = [
-        effects.frame(case.rows()).assign(
-            **true_effect(study, case.fit.data.year, study.shift(case.fit.data.name))
-        )
-        for case in cases
-    ]
+    frames = []
+    for case in cases:
+        rows = positivity.with_warnings(effects.frame(case.rows()), case.fit, case.policy)
+        frames.append(rows.assign(**true_effect(study, case.fit.data.year, case.policy)))
     return effects.combined(frames, "sensitivity")
 
 

@@ -67,11 +67,9 @@ def _turn(job: Job) -> int:
     """Long jobs start first, so that no core waits for one at the end; so do the shared fits."""
     if job.notebook.path.stem.startswith("A"):
         return 0
-    return (
-        1
-        if job.notebook.name == "main_effects" and "bart" in (job.estimator or "")
-        else 2 + (job.estimator != "bart")
-    )
+    if job.estimator in ("bart", "pymc", "pymc-bart"):
+        return 1 if job.notebook.name == "main_effects" else 2
+    return 3
 
 
 def _run_all(jobs: list[Job], kernels: KernelPool, progress: tqdm) -> list[tuple[Job, str]]:
