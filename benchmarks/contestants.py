@@ -76,7 +76,17 @@ def bart(data: mobex.CrossSection, weighted: bool) -> dict[str, float]:
     fit(iterations=20).effect(SHIFT)
     seconds, fitted = timed(lambda: fit(iterations=10_000, burn_in=5000, thin=10, chains=2))
     policy = timed(lambda: fitted.effect(NEW_POLICY))[0]
-    return {"sweep": 1e3 * seconds / 20_000, "policy": 1e3 * policy / 1000}
+    cells = (data.covariates.iloc[:, :3] > 0) @ [1, 2, 4]
+    parts = timed(lambda: fitted.effects(SHIFT, by=cells))[0] + sum(
+        timed(partial(fitted.effect, mobex.Shift(sd=0.05, exposures=[name])))[0]
+        for name in data.home
+    )
+    return {
+        "sweep": 1e3 * seconds / 20_000,
+        "policy": 1e3 * policy / 1000,
+        "fit": seconds,
+        "parts": parts,
+    }
 
 
 def bartz(data: mobex.CrossSection, weighted: bool) -> dict[str, float]:

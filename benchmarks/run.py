@@ -65,7 +65,8 @@ def main() -> None:
     ours = measure("appendix-e", 500, 0)
     row("All of appendix E, s (ten nutpie fits)", ours["seconds"], 10 * nutpie["seconds"])
 
-    print()
+    print(f"\n8 subgroups and 5 components take {bart['parts']:.2f} s", end=" ")
+    print(f"from a BART fit that took {bart['fit']:.1f} s.")
     for name, result in {"basis": basis, "nutpie": nutpie}.items():
         print(f"{name}: omega {result['omega']:.5f}, SD {result['sd']:.5f}")
 

@@ -58,10 +58,11 @@ def groups(study: Study, year: int | None, columns: Sequence[str] | str | None =
             f"`subgroups` ({examples(columns)}) make {count:,} groups; the limit is {MOST_GROUPS}."
         )
     cells = [", ".join(cell) for cell in product(*(split.categories for split in splits)) if cell]
-    labels = [
-        None if pd.isna(list(row)).any() else ", ".join(row) for row in zip(*splits, strict=True)
-    ]
-    return pd.Series(pd.Categorical(labels or [None] * len(data), cells), data.units, name="group")
+    codes = np.full(len(data), 0 if splits else -1)
+    for split in splits:
+        unlabelled = (codes < 0) | (split.codes < 0)
+        codes = np.where(unlabelled, -1, codes * len(split.categories) + split.codes)
+    return pd.Series(pd.Categorical.from_codes(codes, cells), data.units, name="group")
 
 
 def describe_groups(cells: pd.Series) -> display.Shown:
