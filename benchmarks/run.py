@@ -13,8 +13,9 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+from mobex.workbook.kernels import ONE_THREAD
+
 CONTESTANTS = Path(__file__).with_name("contestants.py")
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
 def measure(contestant: str, units: int, seed: int) -> dict[str, float]:

@@ -17,9 +17,10 @@ from mobex.estimators.basis import gibbs
 from mobex.estimators.basis.adjustment import Adjustment
 from mobex.estimators.broad_patterns import BroadPatterns
 from mobex.estimators.cholesky import Factor
+from mobex.estimators.design import adjacency
 from mobex.estimators.icar import Icar, typical_variance
 from mobex.estimators.linear import Regression
-from mobex.study.neighbours import ShapeNeighbours, adjacency
+from mobex.study.neighbours import ShapeNeighbours
 from worlds import lattice_edges, make_spatial_world, make_world
 
 SHIFT = mobex.Shift(sd=0.05)

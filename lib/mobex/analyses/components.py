@@ -27,10 +27,10 @@ def estimate(study: Study, year: int | None, estimator: str = "all") -> pd.DataF
     frames = []
     for name in availability.estimators(study, "components", estimator):
         for exposures in study.exposure_sets:
-            policies = shifts(study, exposures)
-            fit = study.fit(year, name, exposures) if policies else None
+            if not (policies := shifts(study, exposures)):
+                continue
+            fit = study.fit(year, name, exposures)
             for shift in policies:
-                assert fit is not None
                 rows = fit.effects(shift).assign(**true_effect(study, fit.data.year, shift))
                 frames.append(positivity.with_warnings(rows, fit, shift))
     return effects.combined(frames, "components")

@@ -8,9 +8,9 @@ from scipy.sparse.csgraph import connected_components
 
 from mobex import display, effects
 from mobex.analyses import availability, findings, positivity
+from mobex.estimators.design import adjacency
 from mobex.fitting import Fit
 from mobex.simulate.truth import true_effect
-from mobex.study.neighbours import adjacency
 from mobex.study.study import Study
 
 # By (spatial, mobility).

@@ -14,6 +14,7 @@ from scipy.sparse.csgraph import connected_components, laplacian
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from mobex.estimators.cholesky import Factor
+from mobex.estimators.design import adjacency
 
 MOST_PATTERNS = 64
 # The share of the patterns over which the variance fades to a quarter, in a Matérn spectrum.
@@ -64,13 +65,13 @@ def patterns(edges: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
 @lru_cache(2)
 def _eigenvectors(edge_bytes: bytes, size: int) -> tuple[np.ndarray, np.ndarray]:
     edges = np.frombuffer(edge_bytes, np.int64).reshape(-1, 2)
-    links = sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), (size, size))
+    links = adjacency(edges, size)
     components, component = connected_components(links)
     count = min(MOST_PATTERNS, (size - components) // 8)
     if count == 0:
         return np.zeros(0), np.zeros((size, 0))
     ridge, sizes = 1e-7, np.bincount(component)
-    factor = Factor(laplacian(links + links.T) + ridge * sparse.eye_array(size))
+    factor = Factor(laplacian(links) + ridge * sparse.eye_array(size))
 
     def centred(values: np.ndarray) -> np.ndarray:
         return values - (np.bincount(component, values) / sizes)[component]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from mobex.digests import digest
 
@@ -33,6 +34,11 @@ class Graph(NamedTuple):
 
     edges: np.ndarray  # (pairs, 2): positions, each pair once
     coordinates: np.ndarray  # (units, dimensions): near units are near each other
+
+
+def adjacency(edges: np.ndarray, size: int) -> sparse.csr_array:
+    one_way = sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), (size, size))
+    return one_way + one_way.T
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,11 @@ from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.sparse.csgraph import connected_components, shortest_path
 from scipy.spatial import KDTree
 
 from mobex.errors import InputError, examples
-from mobex.estimators.design import Graph
+from mobex.estimators.design import Graph, adjacency
 from mobex.study.ids import require_overlap, spelled_like
 from mobex.study.source import Source
 from mobex.workbook.storage import atomically
@@ -38,11 +37,6 @@ def _edges(pairs: np.ndarray, units: pd.Index) -> np.ndarray:
     """Each pair once, without those that leave the units or join a unit to itself."""
     ends = np.sort(units.get_indexer(pairs.ravel()).reshape(-1, 2), axis=1)
     return np.unique(ends[(ends[:, 0] >= 0) & (ends[:, 0] != ends[:, 1])], axis=0)
-
-
-def adjacency(edges: np.ndarray, size: int) -> sparse.csr_array:
-    one_way = sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), (size, size))
-    return one_way + one_way.T
 
 
 def _checked(edges: np.ndarray, source: str) -> np.ndarray:
