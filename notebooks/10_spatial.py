@@ -37,8 +37,8 @@ year = study.resolve_year(year)
 availability.notice(study, "spatial", estimator)
 
 # %% [markdown]
-# Areas that touch are neighbours. An area or a cluster that touches no other is linked to the
-# nearest one.
+# Unless the study lists its own neighbours, they are the areas that touch. An area or a cluster
+# that touches no other is linked to the nearest one.
 
 # %%
 spatial.describe_graph(study, year)
@@ -72,7 +72,8 @@ table(spatial.residual_correlation(study, fits))
 
 # %% [markdown]
 # Their map shows where the outcome is higher or lower than the exposures and covariates predict.
-# Ask what varies like that: it may be a missing covariate.
+# Ask what varies like that: it may be a missing covariate. Areas are shown in pools of about 30, so
+# that the map tells nothing of one area's outcome; a pool too small for that is blank.
 
 # %%
 for fit in fits:

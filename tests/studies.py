@@ -47,6 +47,19 @@ class StudyFiles:
         return mobex.load_study(self.write())
 
 
+def assert_same(study, other):
+    assert study.years == other.years
+    for year in study.years:
+        design, expected = (s.unfitted(year, "basis").design for s in (study, other))
+        assert design.digest() == expected.digest()
+        assert list(study.cross_section(year).units) == list(other.cross_section(year).units)
+
+
+def load(folder, **settings):
+    (folder / "study.yml").write_text(json.dumps(settings, default=str))
+    return mobex.load_study(folder / "study.yml", folder / "out")
+
+
 def command(*arguments, cwd):
     call = [sys.executable, "-m", "mobex", *map(str, arguments)]
     return subprocess.run(call, cwd=cwd, capture_output=True, text=True, timeout=900)

@@ -88,14 +88,14 @@ CASES = {
     "unknown component": (key("components", {"c": ["a", "z"]}), ["components.c", "a, z"]),
     "spatial without shapes": (key("spatial", True), ["needs `geometry`"]),
     "missing-value code": (cell("table", "a", -999), ["table.csv", "'a'", "row 6", "missing"]),
-    "mostly suppressed covariate": (
+    "covariate that is mostly an unknown mark": (
         frame(
-            "table", lambda t: t.assign(x1=t["x1"].astype(object).mask(t.index < 300, "Suppressed"))
+            "table", lambda t: t.assign(x1=t["x1"].astype(object).mask(t.index < 300, "Withheld"))
         ),
-        ["table.csv", "'x1'", "Suppressed"],
+        ["table.csv", "'x1'", "Withheld"],
     ),
-    "flows of several years": (
-        frame("flows", lambda f: f.assign(year=f.index % 2)),
+    "flows with a bad year": (
+        frame("flows", lambda f: f.assign(year="2019/20")),
         ["flows.csv", "'year'"],
     ),
     "few home-to-home flows": (

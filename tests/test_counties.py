@@ -40,7 +40,7 @@ def study(counties_folder, tmp_path_factory):
 
 
 def test_check_values(study):
-    tau = study.inputs.network.time_at_home
+    tau = study.inputs.time_at_home([2013])
     assert study.years == [2011, 2012, 2013, 2014, 2015]
     assert 1 - (1 - tau.mean()) / 0.24 == pytest.approx(0.652509, abs=1e-6)
     assert (tau.mean(), tau["01001"]) == pytest.approx((0.916602, 0.847866), abs=1e-6)

@@ -36,7 +36,7 @@ def test_tau_and_g_by_hand():
 
 
 def test_counts_of_people_are_not_time():
-    tau = Network.from_flows(FLOWS, time_away=0.25).time_at_home
+    tau = Network.from_flows(FLOWS).with_time_away(0.25).time_at_home
     assert tau.tolist() == pytest.approx([0.9, 0.875, 1.0])
 
 

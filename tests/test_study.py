@@ -10,14 +10,7 @@ from hypothesis import strategies as st
 
 import mobex
 from mobex.study.ids import Spellings
-
-
-def assert_same(study, other):
-    assert study.years == other.years
-    for year in study.years:
-        design, expected = (s.unfitted(year, "basis").design for s in (study, other))
-        assert design.digest() == expected.digest()
-        assert list(study.cross_section(year).units) == list(other.cross_section(year).units)
+from studies import assert_same
 
 
 def test_only_exposures_lag(files):
@@ -81,8 +74,25 @@ def test_tables_join_on_unit_and_year_whatever_their_format(files):
         lambda text: "Simulated data\n\n" + text,
         lambda text: text.upper(),
         lambda text: text.replace("\n", ",\n"),
+        lambda text: text.replace("\n", ",\n").replace(",\n", "\n", 1),
+        lambda text: "sep=;\n" + text.replace(",", ";"),
+        lambda text: text + "\nSource: a simulation\n",
+        lambda text: text.replace("\n", "\r"),
     ],
-    ids=["windows", "semicolons", "tabs", "spaces", "empty rows", "title", "capitals", "trailing"],
+    ids=[
+        "windows",
+        "semicolons",
+        "tabs",
+        "spaces",
+        "empty rows",
+        "title",
+        "capitals",
+        "trailing",
+        "trailing below the header",
+        "Excel's hint",
+        "footnote",
+        "old Mac",
+    ],
 )
 def test_files_as_people_save_them(files, resave):
     clean = files.load()
@@ -129,7 +139,7 @@ def test_ids_that_lost_their_zeros_still_match(files):
 def test_padding_never_merges_two_ids_of_one_column(numbers, words):
     padded = pd.Series([*(f"{number:05d}" for number in numbers), *words])
     bare = pd.Series([str(number) for number in numbers])
-    spelled = Spellings([padded, bare])
+    spelled = Spellings(padded, bare)
     assert (spelled(padded).nunique(), spelled(bare).nunique()) == (padded.nunique(), len(bare))
     if not any(word.isdigit() for word in words):
         assert list(spelled(bare)) == list(padded[: len(bare)])
@@ -152,10 +162,10 @@ def test_every_lost_unit_is_counted_with_its_reason(files):
     files.flows = files.flows.query("origin != '00007'")
     data = files.load().cross_section(2002)
     assert data.join.frame().query("lost > 0")[["kept", "why", "examples"]].to_numpy().tolist() == [
-        [117, "no y", "00001, 00002, 00006"],
+        [117, "no y", ""],
         [116, "no b in 2001", "00003"],
         [115, "no x2", "00004"],
-        [114, "no people, or zero", "00005"],
+        [114, "no people, or zero", ""],
         [113, "no flows from it", "00007"],
     ]
     assert len(data) == 113

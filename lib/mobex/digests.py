@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 LIBRARY = Path(__file__).parent
+LARGE_BYTES = 10_000_000
 
 
 def digest(*parts: object) -> str:
@@ -23,7 +24,18 @@ def digest(*parts: object) -> str:
 
 
 def file_digest(path: Path) -> str:
-    """The SHA-256 of a file."""
+    """The SHA-256 of a file. A large one is read again only once it has changed."""
+    status = path.stat()
+    version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _remembered(path, version) if status.st_size > LARGE_BYTES else _sha256(path)
+
+
+@cache
+def _remembered(path: Path, version: tuple[int, ...]) -> str:
+    return _sha256(path)
+
+
+def _sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -251,6 +251,14 @@ class Fit:
         return display.facts(f"Fit: {self.estimator}", facts).html
 
 
+def _noise(data: CrossSection) -> np.ndarray | None:
+    if data.standard_error is not None and data.standard_error.any():
+        # An error of zero, as an area without events may have, would take all the weight.
+        errors = data.standard_error
+        return errors.clip(lower=errors[errors > 0].min()).to_numpy() ** 2
+    return None if data.population is None else 1 / data.population.to_numpy()
+
+
 def design_of(data: CrossSection, mobility: Mobility, spatial: bool = False) -> Design:
     """The arrays that an estimator is given."""
     covariates = data.covariate_matrix()
@@ -267,7 +275,7 @@ def design_of(data: CrossSection, mobility: Mobility, spatial: bool = False) -> 
         observed=Exposures(data.home.to_numpy(), away),
         time_at_home=at_home,
         covariates=columns,
-        population=None if data.population is None else data.population.to_numpy(),
+        noise=_noise(data),
         exposure_names=tuple(data.home.columns),
         covariate_names=names,
         graph=data.graph if spatial else None,

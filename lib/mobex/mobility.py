@@ -1,12 +1,11 @@
 """From origin-destination flows to time at home (tau) and exposure away (G); section 2.2."""
 
+import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-
-from mobex.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -31,36 +30,31 @@ class Network:
     travel: sparse.csr_array  # (places, places): shares of time away, with an empty diagonal
 
     @classmethod
-    def from_flows(
-        cls, flows: pd.DataFrame, time_away: float | None = None, source: str = "flows"
-    ) -> "Network":
-        """Build from `origin`, `destination` and `weight` columns; repeated pairs add up.
-
-        Weights are time. If they count people instead, `time_away` is the share of a
-        traveller's time that is spent at the destination.
-        """
+    def from_flows(cls, flows: pd.DataFrame) -> "Network":
+        """From `origin`, `destination` and `weight` (time) columns; repeated pairs add up."""
         codes, places = pd.factorize(pd.concat([flows["origin"], flows["destination"]]), sort=True)
         origin, destination = np.split(codes, 2)
-        weight, size = flows["weight"].to_numpy(float), len(places)
-        leaves = (origin != destination) & (weight > 0)
-        total, stays = (np.bincount(origin, weight * rows, size) for rows in (True, ~leaves))
-        if 2 * (stays > 0).sum() <= (total > 0).sum():
-            raise InputError(
-                f"{source}: {(stays > 0).sum():,} of {(total > 0).sum():,} origins have a row "
-                "whose destination is the origin, so the rest would spend no time at home. Add "
-                "each area's home-to-home flow."
-            )
-        leaving = np.bincount(origin[leaves], weight[leaves], size)
-        shares = weight[leaves] / leaving[origin[leaves]]
-        travel = sparse.csr_array((shares, (origin[leaves], destination[leaves])), (size, size))
-        known = total > 0
-        away = leaving[known] / total[known] * (1.0 if time_away is None else time_away)
+        shape = (len(places), len(places))
+        matrix = sparse.csr_array((flows["weight"].to_numpy(float), (origin, destination)), shape)
+        return cls.from_matrix(places, matrix)
+
+    @classmethod
+    def from_matrix(cls, places: pd.Index, time: sparse.csr_array) -> "Network":
+        """From the time that residents of each place (a row) spend in each place (a column)."""
+        stays = time.diagonal()
+        travel = time - sparse.diags_array(stays, format="csr")
+        leaving = travel.sum(axis=1)
+        travel.data /= np.repeat(leaving, np.diff(travel.indptr))
+        known = stays + leaving > 0
+        at_home = 1 - leaving[known] / (stays + leaving)[known]
+        never_home = places[known & (stays == 0)]
         return cls(
-            places,
-            pd.Series(1 - away, places[known], name="time_at_home"),
-            places[known & (stays == 0)],
-            travel,
+            places, pd.Series(at_home, places[known], name="time_at_home"), never_home, travel
         )
+
+    def with_time_away(self, time_away: float) -> "Network":
+        """For weights that count people, who spend this share of their time at the destination."""
+        return dataclasses.replace(self, time_at_home=1 - (1 - self.time_at_home) * time_away)
 
     def mapping(self, units: pd.Index, places: pd.Index) -> ExposureMapping:
         """The mapping for `units`, given exposure at `places`, which include the units.
@@ -68,16 +62,16 @@ class Network:
         Shares are renormalised over those places. A unit whose residents reach none of them
         maps to itself, so that G = W and dG = dW.
         """
-        trips = self.travel[self.places.get_indexer(units)].tocoo()
-        column = places.get_indexer(self.places)[trips.col]
-        known = column >= 0
-        row, share = trips.row[known], trips.data[known]
-        reached = np.bincount(row, share, len(units))
-        stay = np.flatnonzero(reached == 0)
-        rows = np.concatenate([row, stay])
-        columns = np.concatenate([column[known], places.get_indexer(units[stay])])
-        shares = np.concatenate([share / reached[row], np.ones(len(stay))])
-        return ExposureMapping(
-            alpha=sparse.csr_array((shares, (rows, columns)), (len(units), len(places))),
-            unknown_share=np.bincount(trips.row[~known], trips.data[~known], len(units)),
+        column = places.get_indexer(self.places)
+        trips = self.travel[self.places.get_indexer(units)]
+        reached, unknown = trips @ (column >= 0), trips @ (column < 0)
+        # Both lists of places are sorted, so the columns stay in order.
+        known = trips[:, np.flatnonzero(column >= 0)] if unknown.any() else trips
+        position = column[column >= 0] if unknown.any() else column
+        shape, shares = (len(units), len(places)), np.repeat(reached, np.diff(known.indptr))
+        alpha = sparse.csr_array(
+            (known.data / shares, position[known.indices], known.indptr), shape
         )
+        stay = np.flatnonzero(reached == 0)
+        own = sparse.csr_array((np.ones(len(stay)), (stay, places.get_indexer(units[stay]))), shape)
+        return ExposureMapping(alpha + own, unknown)

@@ -1,5 +1,6 @@
 """Pydantic's findings, as one message that a person can act on."""
 
+import reprlib
 from collections.abc import Sequence
 from typing import Any, TypeVar, get_args
 
@@ -32,9 +33,9 @@ def _describe(model: type[BaseModel], problem: ErrorDetails) -> str:
     if problem["type"] == "value_error":
         reason = str(problem["ctx"]["error"])
     elif problem["type"] == "model_type":
-        reason = f"expected keys with values, not {problem['input']!r:.80}"
+        reason = f"expected keys with values, not {reprlib.repr(problem['input'])}"
     else:
-        reason = f"{problem['msg']}, not {problem['input']!r:.80}"
+        reason = f"{problem['msg']}, not {reprlib.repr(problem['input'])}"
     return f"`{key}`: {reason}" if key else reason
 
 
@@ -43,7 +44,7 @@ def _keys(model: type[BaseModel], location: Sequence[str | int]) -> list[str]:
     for step in location:
         if step in model.model_fields:
             model = _section(model.model_fields[str(step)].annotation) or model
-    return list(model.model_fields)
+    return [field.alias or name for name, field in model.model_fields.items()]
 
 
 def _section(annotation: Any) -> type[BaseModel] | None:

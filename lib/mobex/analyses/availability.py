@@ -20,9 +20,7 @@ def why_skipped(study: Study, analysis: str) -> str:
     if analysis == "panel_differencing":
         reasons = [why_skipped(study, part) for part in ("differencing", "stacked")]
         return " ".join(reasons) if all(reasons) else ""
-    fixed = [
-        name for name in settings.all_exposures if study.inputs.values[name].index.nlevels == 1
-    ]
+    fixed = [name for name in settings.all_exposures if not study.inputs.is_yearly(name)]
     if analysis == "differencing" and settings.panel_lags and fixed:
         return f"{OPTIONAL[analysis]}: skipped, because {', '.join(fixed)} has no yearly values."
     mixture = any(len(names) > 1 for names in settings.exposures.values())
@@ -31,7 +29,11 @@ def why_skipped(study: Study, analysis: str) -> str:
         "components": (mixture, "has no set of several exposures", "exposures"),
         "differencing": (settings.panel_lags, "names no gaps between years", "panel_lags"),
         "stacked": (settings.columns.region, "has no regions", "columns.region"),
-        "spatial": (settings.geometry, "has no shapes", "geometry"),
+        "spatial": (
+            settings.geometry or settings.neighbours,
+            "has no shapes or neighbours",
+            "geometry",
+        ),
     }
     present, lack, key = needs.get(analysis, (True, "", ""))
     reason = f"skipped, because the study {lack}. The key `{key}` turns this on."

@@ -1,8 +1,10 @@
 """What the tables hold, and what the joins kept (notebook 01, and `mobex check`)."""
 
+from collections import defaultdict
+
 import pandas as pd
 
-from mobex import display
+from mobex import disclosure, display
 from mobex.errors import examples
 from mobex.study.cross_section import CrossSection
 from mobex.study.study import Study
@@ -40,37 +42,61 @@ def variables(study: Study, data: CrossSection) -> pd.DataFrame:
     """The middle and the spread of each variable. No single area's value is shown."""
     exposures = data.home.rename(columns=study.label)
     columns = [data.outcome, exposures, data.time_at_home, data.covariate_matrix()]
-    values = pd.concat(columns, axis="columns")
+    values = pd.concat(columns[not disclosure.may_show(data) :], axis="columns")
     summary = {"mean": values.mean(), "SD": values.std()}
     return pd.DataFrame(summary).rename_axis("variable")
 
 
+def lost_regions(study: Study) -> list[str]:
+    """A warning for each reason, such as a missing covariate, that costs a region all its areas."""
+    if not (column := study.settings.columns.region):
+        return []
+    regions, lost = study.inputs.latest(column), defaultdict[str, set[str]](set)
+    for year in study.years:
+        data = study.cross_section(year)
+        for step in data.join.steps:
+            if step.requirement not in ("region", "outcome"):
+                lost[step.reason] |= set(regions[step.lost].dropna()) - set(regions[data.units])
+    return [
+        f"Warning: whole regions are left out, in some or all years, with {reason}: "
+        f"{examples(sorted(names), 20)}. The results do not describe them."
+        for reason, names in lost.items()
+        if names
+    ]
+
+
 def loose_ends(study: Study) -> list[str]:
     """What the files hold that no cross-section uses, and what they lack."""
-    inputs, notes = study.inputs, []
-    if len(outside := inputs.network.places.difference(inputs.units)):
+    inputs, network = study.inputs, study.inputs.network(study.exposure_years())
+    notes = [*inputs.notes, *lost_regions(study)]
+    if None not in inputs.networks:
+        used = {year: inputs.flow_year(study.exposure_years(year)) for year in study.years}
+        pairs = "; ".join(f"{flows} for {year}" for year, flows in used.items())
+        notes.append(f"Each outcome year has the flows nearest to its exposures: {pairs}.")
+    if len(outside := network.places.difference(inputs.places)):
         notes.append(
-            f"{len(outside):,} places in the flows are in no table ({examples(outside, 3)}). Time "
-            "spent there counts as time away, at the exposure of the other destinations."
+            f"Places in the flows but in no table: {len(outside):,} ({examples(outside, 3)}). "
+            "Time spent there counts as time away, at the exposure of the other destinations."
         )
     if study.geometry is not None and len(
         unmapped := inputs.units.difference(study.geometry.index)
     ):
         notes.append(
-            f"{len(unmapped):,} areas have no shape ({examples(unmapped, 3)}). They are analysed, "
+            f"Areas without a shape: {len(unmapped):,} ({examples(unmapped, 3)}). They are analysed, "
             "but are not mapped and have no neighbours."
         )
-    if len(never_home := inputs.network.never_home.intersection(inputs.units)):
+    never_home = network.never_home.intersection(inputs.units)
+    if len(never_home) and not inputs.time_at_home_column:
         notes.append(
-            f"{len(never_home):,} areas have no home-to-home flow ({examples(never_home, 3)}), so "
-            "all of their residents count as leaving."
+            f"Areas without a home-to-home flow: {len(never_home):,} ({examples(never_home, 3)}). "
+            "All of their residents count as leaving."
         )
     if region := inputs.columns.region:
-        placed = inputs.values[region].index.get_level_values(-1).unique()
+        placed = inputs.latest(region).dropna().index
         if len(unplaced := inputs.units.difference(placed)):
             notes.append(
-                f"{len(unplaced):,} areas have no {region} ({examples(unplaced, 3)}). The stacked "
-                "model takes them as one region."
+                f"Areas without a {region}: {len(unplaced):,} ({examples(unplaced, 3)}). "
+                "The stacked model takes them as one region."
             )
     if study.settings.years is None:
         notes += [

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from mobex import display
+from mobex.study.cross_section import span
 from mobex.study.study import Study
 
 
@@ -45,7 +46,9 @@ def describe(study: Study, year: int | None, comparison: pd.DataFrame) -> displa
     low, high = comparison["correlation"].agg(["min", "max"])
     correlation = f"{low:.2f}" if f"{low:.2f}" == f"{high:.2f}" else f"{low:.2f} to {high:.2f}"
     higher = comparison["exposure"][comparison["mean_away"] > comparison["mean_at_home"]]
-    when = "" if year is None else f"These are the exposures of {year - study.settings.lag}. "
+    when = (
+        "" if year is None else f"These are the exposures of {span(study.exposure_years(year))}. "
+    )
     return display.say(
         f"{when}Across areas, the correlation of exposure at home with exposure away is "
         f"{correlation}. Mean exposure is higher away than at home for "

@@ -159,7 +159,7 @@ def describe_study(study: Study, effects: pd.DataFrame, exposures: str) -> displ
 
 def describe_errors(study: Study) -> display.Shown:
     """Whether the intervals allow for neighbours being alike."""
-    if study.settings.geometry is None or study.settings.spatial is False:
+    if study.neighbours is None or study.settings.spatial is False:
         return display.say(
             "These intervals take the areas as independent. Where neighbours share causes that no "
             "covariate measures, they are too narrow, and even the sign can be wrong.",

@@ -75,7 +75,16 @@ def stacked_effect(
     seed: int = 1,
 ) -> tuple[Effect, str]:
     """One basis model of all years, with a level for each region and year; and its clusters."""
-    columns = ("outcome", "home", "away", "time_at_home", "covariates", "population", "region")
+    columns = (
+        "outcome",
+        "home",
+        "away",
+        "time_at_home",
+        "covariates",
+        "population",
+        "region",
+        "standard_error",
+    )
     stack = dataclasses.replace(
         years[0],
         **{

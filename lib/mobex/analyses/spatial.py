@@ -90,7 +90,7 @@ def describe_graph(study: Study, year: int | None) -> display.Shown:
     islands = int((np.bincount(component) == 1).sum())
     return display.say(
         f"The {len(data):,} areas have {2 * len(data.graph.edges) / len(data):.1f} neighbours on "
-        f"average. Connected components: {count - islands}. Areas without a shape: {islands}."
+        f"average. Connected components: {count - islands}. Areas with no neighbour: {islands}."
     )
 
 

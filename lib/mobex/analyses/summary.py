@@ -3,7 +3,7 @@
 import pandas as pd
 
 from mobex import display, effects
-from mobex.analyses import availability
+from mobex.analyses import availability, data_prep
 from mobex.study.study import Study
 
 PER_STUDY = ("data_prep", "mobility", "panel_differencing")
@@ -39,6 +39,7 @@ def _not_run(study: Study) -> list[str]:
 def gaps(study: Study) -> display.Shown:
     """What has not been run on the current inputs, and what the study cannot support."""
     notes = [availability.why_skipped(study, name) for name in availability.OPTIONAL]
+    notes += data_prep.lost_regions(study)
     if not study.settings.columns.population:
         notes.append(
             "Precision weights and averages over people: skipped, because the study has no "

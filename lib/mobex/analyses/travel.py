@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mobex import display
+from mobex import disclosure, display
+from mobex.study.ids import among
 from mobex.study.study import Study
 
 EVERYWHERE = "All areas"
@@ -12,10 +13,17 @@ MOST_TRAVEL = 0.95
 
 
 def time_at_home(study: Study) -> pd.DataFrame:
-    """tau and the region of each area that is in both the tables and the flows."""
-    frame = study.inputs.network.time_at_home.reindex(study.inputs.units).dropna().to_frame()
+    """tau and the region of each area that is in both the tables and the latest flows."""
+    frame = (
+        study.inputs.time_at_home(study.exposure_years())
+        .reindex(study.inputs.units)
+        .dropna()
+        .to_frame()
+    )
+    if regions := study.settings.restrict.regions:
+        frame = frame[study.inputs.in_regions(regions)[frame.index]]
     if column := study.settings.columns.region:
-        frame["region"] = study.inputs.values[column].sort_index().groupby(level=-1).last()
+        frame["region"] = disclosure.large_regions(study.inputs.latest(column)[frame.index])
     return frame
 
 
@@ -40,9 +48,9 @@ def by_region(at_home: pd.DataFrame) -> pd.DataFrame:
 
 def _trips(study: Study) -> sparse.csr_array:
     """alpha's rows for the areas in the tables whose residents travel at all."""
-    network = study.inputs.network
+    network = study.inputs.network(study.exposure_years())
     travels = np.diff(network.travel.indptr) > 0
-    return network.travel[np.flatnonzero(travels & network.places.isin(study.inputs.units))]
+    return network.travel[np.flatnonzero(travels & among(network.places, study.inputs.units))]
 
 
 def locality(study: Study) -> pd.DataFrame:
@@ -66,7 +74,7 @@ def describe_locality(study: Study, curve: pd.DataFrame) -> display.Shown:
     if curve.empty:
         return display.say("Nobody in these flows leaves their home area.")
     needed = curve["destinations"][curve["share"] >= MOST_TRAVEL].iloc[0]
-    possible = len(study.inputs.network.places) - 1
+    possible = len(study.inputs.network(study.exposure_years()).places) - 1
     return display.say(
         f"An area's busiest destination receives {curve['share'].iloc[0]:.0%} of its travel, on "
         f"average. Its {needed:,} busiest receive {MOST_TRAVEL:.0%}; they are "

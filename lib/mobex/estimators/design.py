@@ -49,7 +49,7 @@ class Design:
     observed: Exposures
     time_at_home: np.ndarray  # tau, (units,); all ones without mobility
     covariates: np.ndarray  # X, (units, columns); tau is one of them where the model adjusts for it
-    population: np.ndarray | None
+    noise: np.ndarray | None  # (units,): a squared standard error, or one over the population
     exposure_names: tuple[str, ...]
     covariate_names: tuple[str, ...]
     graph: Graph | None = None  # given when the fit is spatial
@@ -71,6 +71,6 @@ class Design:
         return [*exposures, *self.covariate_names]
 
     def digest(self) -> str:
-        arrays = (self.outcome, *self.observed, self.time_at_home, self.covariates, self.population)
+        arrays = (self.outcome, *self.observed, self.time_at_home, self.covariates, self.noise)
         optional = (*(self.graph or ()), None, *(self.earlier or ()), self.levels)
         return digest(*arrays, *optional, self.predictor_names())

@@ -52,7 +52,7 @@ def exposure_trends(study: Study, comparisons: pd.DataFrame) -> Chart | display.
     """From the recorded comparisons: mean exposure, and its correlation with exposure away."""
     if comparisons["year"].nunique() < 2:
         return display.say("Trends need the exposures of at least two years.")
-    rows = comparisons.assign(year=comparisons["year"].astype(int) - study.settings.lag)
+    rows = comparisons.assign(year=comparisons["year"].astype(int) - study.settings.lags[0])
     rows["relative"] = rows["mean_at_home"] / rows.groupby("exposure")["mean_at_home"].transform(
         "first"
     )
@@ -67,6 +67,9 @@ def exposure_trends(study: Study, comparisons: pd.DataFrame) -> Chart | display.
     levels.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     correlations.set(ylabel="Correlation of home with away")
     for axes in (levels, correlations):
-        axes.set(xlabel="Year of the exposure")
+        axes.set(
+            xlabel="Year of the exposure"
+            + ", last of those averaged" * (len(study.settings.lags) > 1)
+        )
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     return chart

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import CenteredNorm, Normalize
 
-from mobex import display
+from mobex import disclosure, display
 from mobex.analyses.exposures import featured
 from mobex.errors import InputError, unknown
 from mobex.fitting import Fit
@@ -67,8 +67,10 @@ def exposure_maps(
 
 @figure
 def spatial_effects(study: Study, fit: Fit) -> Chart | display.Shown:
-    """The posterior mean of u."""
+    """The posterior mean of u, over pools of areas: one area's would give away its outcome."""
     title = f"Spatial effects, by {fit.estimator}"
-    values = study.scale.factor * fit.units[["spatial_effect"]].set_axis([title], axis=1)
+    values = study.scale.factor * disclosure.pooled(
+        fit.data, fit.units["spatial_effect"]
+    ).dropna().to_frame(title)
     scale = ScalarMappable(CenteredNorm(halfrange=values[title].abs().quantile(0.99)), "coolwarm")
     return _maps(study, values, scale, study.scale.label, title)

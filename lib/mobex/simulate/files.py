@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from mobex.digests import digest, source_digest
-from mobex.study.schema import Flows, Geometry, Settings
+from mobex.study.file_schema import Flows, Geometry, Table
+from mobex.study.schema import Settings
 from mobex.workbook.storage import atomically, lock, write_text
 
 TABLES = ["mortality.csv", "exposures.parquet", "covariates.parquet"]
@@ -17,18 +18,19 @@ Only the ZIP codes and their locations are real (GeoNames, CC BY 4.0, through `z
 def with_simulated_files(settings: Settings, folder: Path) -> Settings:
     """Write the files unless they are there already, and point the settings at them."""
     assert settings.simulate is not None
-    key = digest(settings.simulate.model_dump(), settings.lag, source_digest("simulate/*.py"))
+    key = digest(settings.simulate.model_dump(), settings.lags, source_digest("simulate/*.py"))
     stamp, notice = folder / "README.txt", f"{NOTICE}\nKey: {key}\n"
     paths = [folder / name for name in (*TABLES, FLOWS.file, GEOMETRY.file)]
     with lock(stamp):
         if not all(path.exists() for path in (stamp, *paths)) or stamp.read_text() != notice:
             from mobex.simulate.world import simulate_world
 
-            world = simulate_world(settings.simulate, settings.lag)
+            world = simulate_world(settings.simulate, *settings.lags)
             stamp.unlink(missing_ok=True)
             for path, table in zip(paths, world, strict=True):
                 write = table.to_csv if path.suffix == ".csv" else table.to_parquet
                 with atomically(path) as scratch:
                     write(scratch, index=False)
             write_text(stamp, notice)
-    return settings.model_copy(update={"tables": TABLES, "flows": FLOWS, "geometry": GEOMETRY})
+    tables = [Table(file=name) for name in TABLES]
+    return settings.model_copy(update={"tables": tables, "flows": FLOWS, "geometry": GEOMETRY})

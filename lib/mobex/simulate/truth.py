@@ -32,7 +32,9 @@ class Truth:
 
     def __init__(self, study: Study, year: int | None) -> None:
         names = list(COMPONENTS.index)
-        self.data = CrossSection.from_inputs(study.inputs, names, "truth", year, study.settings.lag)
+        self.data = CrossSection.from_inputs(
+            study.inputs, names, "truth", year, study.settings.lags
+        )
         self.traits = study.inputs.table(year, SUSCEPTIBILITY).loc[self.data.units]
 
     def _make_up(self) -> np.ndarray:

@@ -16,12 +16,29 @@ from mobex.estimators.design import Exposures, Graph
 from mobex.estimators.linear import Regression, varies
 from mobex.mobility import ExposureMapping
 from mobex.policies import Policy
-from mobex.study.inputs import Inputs, join
+from mobex.study.file_schema import Flows, Table
+from mobex.study.flows.layouts import long_trips
+from mobex.study.flows.reading import FlowData
+from mobex.study.flows.totals import Totals
+from mobex.study.inputs import Inputs
 from mobex.study.join_report import JoinReport
+from mobex.study.joining import Join, column_kinds
 from mobex.study.neighbours import ListedNeighbours, Neighbours
-from mobex.study.schema import Columns, Flows
+from mobex.study.schema import Columns, Outcome
 from mobex.study.source import Source
+from mobex.study.tables.pieces import contents_of
 from mobex.validation import validated
+
+
+def exposure_years(year: int | None, lags: Sequence[int]) -> list[int | None]:
+    return [None] if year is None else [year - lag for lag in sorted(lags, reverse=True)]
+
+
+def span(numbers: Sequence[int | None]) -> str:
+    """Such as `2008 to 2012`."""
+    first, last = numbers[0] or 0, numbers[-1] or 0
+    unbroken = len(numbers) > 2 and last - first == len(numbers) - 1
+    return f"{first} to {last}" if unbroken else ", ".join(map(str, numbers))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +59,8 @@ class CrossSection:
     name: str  # of the exposure set
     year: int | None  # of the outcome
     neighbours: Neighbours | None = None
+    standard_error: pd.Series | None = None  # of Y
+    events_per: float | None = None  # set when Y is a crude rate: its denominator
     earlier: Exposures | None = None  # set when Y and X are changes since that state
 
     @classmethod
@@ -57,19 +76,29 @@ class CrossSection:
         population: str | None = None,
         region: str | None = None,
         neighbours: pd.DataFrame | None = None,
+        standard_error: str | None = None,
+        per: float | None = None,
     ) -> "CrossSection":
         """From a row per unit, and flows (`origin`, `destination`, `weight`) in units of time.
 
-        `neighbours` has two columns, with the ids of adjacent units.
+        `neighbours` has two columns, with the ids of adjacent units. With `per`, the outcome is a
+        crude rate: events for that many people.
         """
         names = list(dict.fromkeys([exposures] if isinstance(exposures, str) else exposures))
         if not names:
             raise InputError("`exposures` must name at least one column.")
         roles = {"unit": unit, "outcome": outcome, "population": population, "region": region}
+        roles |= {"standard_error": standard_error}
         columns = validated(Columns, roles | {"covariates": covariates}, "from_frames")
         columns.check_roles(names)
-        sources = [Source.of(table, "table")], [Source.of(flows, "flows")]
-        inputs = join(*sources, columns, names, Flows(file="flows", measures="time"))
+        kind = validated(
+            Outcome, {} if per is None else {"kind": "rate", "per": per}, "from_frames"
+        )
+        in_time, totals = Flows(file="flows", measures="time"), Totals("flows")
+        kinds = column_kinds(columns, kind, in_time, names)
+        contents = contents_of(Source.of(table, "table"), Table(file=""), None, columns, kinds, [])
+        totals.add(long_trips(Source.of(flows, "flows"), in_time))
+        inputs = Join(columns, kinds, in_time, kind)([contents], FlowData.of({None: totals}))
         listed = None if neighbours is None else ListedNeighbours(neighbours, inputs.units)
         return cls.from_inputs(inputs, names, "+".join(names), neighbours=listed)
 
@@ -80,31 +109,41 @@ class CrossSection:
         exposures: list[str],
         name: str,
         year: int | None = None,
-        lag: int = 0,
+        lags: Sequence[int] = (0,),
         neighbours: Neighbours | None = None,
     ) -> "CrossSection":
-        columns, network = inputs.columns, inputs.network
-        exposure_year = None if year is None else year - lag
-        exposure = inputs.table(exposure_year, exposures)
-        others = [columns.outcome, *columns.covariates, columns.population, columns.region]
+        """Exposures are the mean of those from `lags` years before the outcome's `year`."""
+        columns, limits = inputs.columns, inputs.restriction
+        years = exposure_years(year, lags)
+        exposure = inputs.mean_table(years, exposures)
+        outcome = list(filter(None, [columns.outcome, columns.standard_error]))
+        others = [*outcome, *columns.covariates, columns.population, columns.region]
         table = inputs.table(year, list(filter(None, others)))
+        time_at_home = inputs.time_at_home(years)
 
         report = JoinReport(inputs.units)
-        report.require_values("outcome", table[[columns.outcome]])
-        report.require_values("exposures", exposure, f" in {exposure_year}" if lag else "")
+        if limits.regions:
+            report.require("region", inputs.in_regions(limits.regions), "another region")
+        report.require_values("outcome", table[outcome])
+        report.require_values("exposures", exposure, f" in {span(years)}" * any(lags))
         report.require_values("covariates", table[columns.covariates])
         if columns.population:
-            populated = table[columns.population] > 0
-            report.require("population", populated, f"no {columns.population}, or zero")
-        report.require("flows", network.time_at_home.notna(), "no flows from it")
+            people = table[columns.population]
+            report.require("population", people > 0, f"no {columns.population}, or zero")
+            if fewest := limits.min_population:
+                report.require("population", people >= fewest, f"fewer than {fewest:,g} people")
+        lacking = "no flows from it" + f", or no {inputs.time_at_home_column}" * bool(
+            inputs.time_at_home_column
+        )
+        report.require("flows", time_at_home.notna(), lacking)
 
         places, table = exposure.dropna(), table.loc[report.kept]
-        mapping = network.mapping(table.index, places.index)
+        mapping = inputs.network(years).mapping(table.index, places.index)
         data = cls(
             outcome=table[columns.outcome],
             home=places.loc[table.index],
             away=pd.DataFrame(mapping(places.to_numpy()), table.index, exposures),
-            time_at_home=network.time_at_home.reindex(table.index),
+            time_at_home=time_at_home.reindex(table.index),
             covariates=table[columns.covariates],
             population=table[columns.population] if columns.population else None,
             region=table[columns.region] if columns.region else None,
@@ -115,6 +154,8 @@ class CrossSection:
             name=name,
             year=year,
             neighbours=neighbours,
+            standard_error=table[columns.standard_error] if columns.standard_error else None,
+            events_per=inputs.events_per,
         )
         data._check_variation()
         return data
@@ -128,6 +169,13 @@ class CrossSection:
         """For messages: the outcome's file, the exposure set and the year."""
         when = "" if self.year is None else f", {self.year}"
         return f"{self.files[str(self.outcome.name)]} (exposures {self.name!r}{when})"
+
+    @property
+    def events(self) -> pd.Series | None:
+        """The number behind each area's crude rate."""
+        if self.events_per is None or self.population is None:
+            return None
+        return self.outcome * self.population / self.events_per
 
     @cached_property
     def graph(self) -> Graph | None:
@@ -189,8 +237,13 @@ class CrossSection:
         if self.population is not None and earlier.population is not None:
             # A change is as noisy as both years together.
             population = 2 / (1 / self.population[units] + 1 / earlier.population[units])
+        standard_error = None
+        if self.standard_error is not None and earlier.standard_error is not None:
+            standard_error = np.hypot(self.standard_error[units], earlier.standard_error[units])
         data = dataclasses.replace(
             self,
+            standard_error=standard_error,
+            events_per=None,
             outcome=self.outcome[units] - earlier.outcome[units],
             home=self.home.loc[units],
             away=self.away.loc[units],

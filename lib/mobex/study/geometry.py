@@ -1,4 +1,4 @@
-"""The units' shapes, for maps."""
+"""The units' shapes."""
 
 from pathlib import Path
 
@@ -6,31 +6,65 @@ import geopandas as gpd
 import pandas as pd
 
 from mobex.errors import InputError
-from mobex.study.files import PARQUET_SUFFIXES
-from mobex.study.ids import require_overlap, spelled_like
+from mobex.study.crosswalks import Crosswalk
+from mobex.study.file_schema import Geometry
+from mobex.study.files import Folder
+from mobex.study.formats import PARQUET, read_table, reading
+from mobex.study.ids import among, require_overlap, spelled_like
 from mobex.study.source import Source
 
 
-def read_geometry(path: Path, id_column: str, units: pd.Index) -> gpd.GeoSeries:
-    """The shapes of those `units` that the file holds, by id."""
-    read = gpd.read_parquet if path.suffix.lower() in PARQUET_SUFFIXES else gpd.read_file
-    try:
-        frame = read(path)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(f"{path.name} cannot be read as geometry: {error}") from None
+def _read(path: Path, settings: Geometry) -> tuple[Source, gpd.GeoSeries]:
+    """The file's columns, and the shape of each row."""
+    if settings.x and settings.y:
+        source = read_table(path, settings, settings.x)
+        x, y = source.numbers(settings.x), source.numbers(settings.y)
+        points = gpd.GeoSeries.from_xy(x, y, crs=settings.crs or 4326)
+        return source, points.where(x.notna() & y.notna())
+    if path.suffix.lower() in PARQUET:
+        frame = gpd.read_parquet(path)
+    else:
+        layers = gpd.list_layers(path).dropna()["name"].tolist()
+        if len(layers) > 1 and settings.layer is None:
+            raise InputError(f"{path.name} has several layers. Set `layer` to one of {layers}.")
+        frame = gpd.read_file(path, layer=settings.layer)
     if not isinstance(frame, gpd.GeoDataFrame):
-        raise InputError(f"{path.name} holds no shapes.")
-    if frame.crs and frame.crs.is_geographic and abs(frame.total_bounds).max() > 360:
         raise InputError(
-            f"{path.name} claims to be in degrees, but its coordinates are not. Save it with its "
-            "real CRS, or in a format that keeps one, such as GeoPackage."
+            f"{path.name} holds no shapes. For a table of points, name its columns in `x` and `y`."
         )
-    source = Source.of(frame, path.name)
-    ids = spelled_like(source.ids(id_column), units)
-    source.refuse(ids.duplicated(keep=False), "more than one shape has the same id", id_column)
-    require_overlap(ids, path.name, units.to_series(), "the tables")
-    shapes = source.frame.geometry.set_axis(ids).reindex(units)
-    return shapes[~(shapes.isna() | shapes.is_empty)]
+    source = Source.of(frame, path.name).under(settings)
+    shapes = source.frame.geometry
+    return source, shapes.set_crs(settings.crs, allow_override=True) if settings.crs else shapes
+
+
+def read_geometry(settings: Geometry, folder: Folder, unit: str, units: pd.Index) -> gpd.GeoSeries:
+    """The shapes of those `units` that the files hold, by id."""
+    parts: list[gpd.GeoSeries] = []
+    for path, *_ in folder.find(settings.file):
+        with reading(path, RuntimeError):
+            source, shapes = _read(path, settings)
+            if shapes.crs and shapes.crs.is_geographic and abs(shapes.total_bounds).max() > 360:
+                raise InputError(
+                    f"{path.name} is taken to be in degrees, but its coordinates are not. Give "
+                    "its real CRS in `geometry.crs`."
+                )
+            shapes = shapes.set_axis(source.ids(settings.unit or unit))
+            parts.append(shapes.to_crs(parts[0].crs) if parts and parts[0].crs else shapes)
+    shapes = pd.concat(parts)
+    shapes = shapes[~(shapes.isna() | shapes.is_empty)]
+    ids = shapes.index.to_series()
+    if settings.crosswalk:
+        links = Crosswalk(settings.crosswalk, folder)(ids).sort_values("share", kind="stable")
+        # A shape cannot be divided by shares, so it goes where most of it does.
+        ids = links.groupby("position")["to"].last().rename(ids.name)
+    ids = spelled_like(ids, units)
+    require_overlap(ids, settings.file, units.to_series(), "the tables")
+    shapes = shapes.set_axis(ids)[lambda shapes: among(shapes.index, units)]
+    if (several := shapes.index.duplicated(keep=False)).any():
+        # An area with islands may have a row for each.
+        whole = shapes[several].make_valid().to_frame("geometry").dissolve(level=0).geometry
+        shapes = pd.concat([shapes[~several], whole])
+    return shapes.sort_index().rename_axis(units.name)
 
 
 def equal_area(shapes: gpd.GeoSeries) -> gpd.GeoSeries:

@@ -14,6 +14,11 @@ class Step(NamedTuple):
     kept: int
     lost: pd.Index
 
+    @property
+    def examples(self) -> str:
+        """None where a loss may mean few deaths or few people, which a report must not tell."""
+        return "" if self.requirement in ("outcome", "population") else examples(self.lost, 3)
+
 
 class JoinReport:
     """Narrows down the units one requirement at a time, and remembers each loss."""
@@ -40,15 +45,15 @@ class JoinReport:
     def frame(self) -> pd.DataFrame:
         """A row for each step: `step`, `kept`, `lost`, `why` and `examples`."""
         rows = [
-            (requirement, kept, len(lost), reason if len(lost) else "", examples(lost, 3))
-            for requirement, reason, kept, lost in self.steps
+            (s.requirement, s.kept, len(s.lost), s.reason if len(s.lost) else "", s.examples)
+            for s in self.steps
         ]
         return pd.DataFrame(rows, columns=["step", "kept", "lost", "why", "examples"])
 
     def losses(self) -> str:
         """The steps that lost anything, in a sentence."""
         lost = [
-            f"{len(step.lost):,} with {step.reason} ({examples(step.lost, 3)})"
+            f"{len(step.lost):,} with {step.reason}" + f" ({step.examples})" * bool(step.examples)
             for step in self.steps
             if len(step.lost)
         ]

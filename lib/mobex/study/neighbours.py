@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from mobex.errors import InputError, examples
 from mobex.estimators.design import Graph, adjacency
 from mobex.study.ids import require_overlap, spelled_like
 from mobex.study.source import Source
-from mobex.workbook.storage import atomically
+from mobex.workbook.storage import cached_arrays
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries
@@ -48,16 +47,16 @@ def _checked(edges: np.ndarray, source: str) -> np.ndarray:
 class ListedNeighbours(Neighbours):
     """Taken as given: islands and separate components stay so."""
 
-    def __init__(self, pairs: pd.DataFrame, units: pd.Index) -> None:
+    def __init__(self, pairs: pd.DataFrame, units: pd.Index, name: str = "neighbours") -> None:
         if pairs.shape[1] != 2:
             raise InputError(f"`neighbours` needs two columns of ids, not {pairs.shape[1]}.")
-        source = Source.of(pairs.set_axis(["first", "second"], axis=1), "neighbours")
+        source = Source.of(pairs.set_axis(["first", "second"], axis=1), name)
         ends = [spelled_like(source.ids(end), units) for end in ("first", "second")]
-        require_overlap(ends[0], "neighbours", units.to_series(), "table")
-        self.pairs = np.column_stack(ends)
+        require_overlap(ends[0], name, units.to_series(), "the tables")
+        self.pairs, self.name = np.column_stack(ends), name
 
     def graph(self, units: pd.Index) -> Graph:
-        edges = _checked(_edges(self.pairs, units), "neighbours")
+        edges = _checked(_edges(self.pairs, units), self.name)
         links = adjacency(edges, len(units))
         # With no map, steps from a few far-apart units serve as coordinates.
         component = connected_components(links)[1]
@@ -79,14 +78,7 @@ class ShapeNeighbours(Neighbours):
 
     @cached_property
     def _layout(self) -> dict[str, np.ndarray]:
-        try:
-            with np.load(self.cache) as stored:
-                return dict(stored)
-        except (OSError, ValueError, EOFError, BadZipFile):
-            layout = _lay_out(self.shapes())
-            with atomically(self.cache) as scratch, scratch.open("wb") as file:
-                np.savez(file, allow_pickle=False, **layout)
-            return layout
+        return cached_arrays(self.cache, lambda: _lay_out(self.shapes()))
 
     def graph(self, units: pd.Index) -> Graph:
         ids, pairs, centres = (self._layout[name] for name in ("ids", "pairs", "centres"))

@@ -23,5 +23,5 @@ class OutcomeScale:
             return cls(f"{label} ({outcome.unit})" if outcome.unit else label, 1.0, worse)
         if outcome.label is None:
             label = "cases"
-        adjusted = " (adjusted)" if outcome.kind == "adjusted_rate" else ""
+        adjusted = " (adjusted)" * (not outcome.is_crude)
         return cls(f"{label} per {PER:,}{adjusted}", PER / outcome.per, worse)

@@ -1,74 +1,34 @@
 """The study file: what it may say, and how it is read."""
 
-import re
-import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     NonNegativeInt,
     PositiveInt,
     field_validator,
     model_validator,
 )
-from ruamel.yaml import YAML, YAMLError
 
 from mobex.errors import InputError, examples
 from mobex.estimators import estimator_class, parse_options
+from mobex.study.fields import Name, Names, Section, SomeNames, Span, distinct, listed
+from mobex.study.file_schema import (
+    Downloads,
+    Flows,
+    Geometry,
+    Grid,
+    NeighbourFile,
+    Standard,
+    Table,
+)
+from mobex.study.limits import require_within
+from mobex.study.yaml_files import read_yaml
 from mobex.validation import validated
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str | int) else value
-
-
-def _year_ranges(value: object) -> object:
-    if not isinstance(entries := _listed(value), list):
-        return value
-    years: list[object] = []
-    for entry in entries:
-        span = re.fullmatch(r"(\d{4})\s*[-\N{EN DASH}:]\s*(\d{4})", str(entry))
-        if span and span[1] > span[2]:
-            raise ValueError(f"the range {entry} runs backwards")
-        years += range(int(span[1]), int(span[2]) + 1) if span else [entry]
-    return years
-
-
-def _distinct(values: list[Any]) -> list[Any]:
-    if repeated := [value for value, count in Counter(values).items() if count > 1]:
-        raise ValueError(f"listed more than once: {examples(repeated)}")
-    return values
-
-
-def _plain_name(name: str) -> str:
-    name = unicodedata.normalize("NFC", name)
-    # Names become folders, and cells of effects.csv, where `=` would start a formula.
-    if not re.fullmatch(r"\w([\w .+()-]{0,78}[\w)])?", name):
-        raise ValueError(
-            f"{name!r} cannot be a name: use up to 80 letters, digits, spaces and . _ + - ( ), "
-            "and start with a letter or digit"
-        )
-    return name
-
-
-Name = Annotated[str, AfterValidator(_plain_name)]
-Names = Annotated[list[str], BeforeValidator(_listed), AfterValidator(_distinct)]
-SomeNames = Annotated[Names, Field(min_length=1)]
-Years = Annotated[
-    list[int], Field(min_length=1), BeforeValidator(_year_ranges), AfterValidator(_distinct)
-]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
-    )
 
 
 class Columns(Section):
@@ -76,12 +36,28 @@ class Columns(Section):
     year: str | None = None
     outcome: str
     population: str | None = None
+    standard_error: str | None = None
     region: str | None = None
+    region_prefix: PositiveInt | None = None
     covariates: Names = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_prefix(cls, value: Any) -> Any:
+        by_prefix = isinstance(value, dict) and value.get("region_prefix")
+        return {"region": "region"} | value if by_prefix else value
 
     def check_roles(self, exposures: list[str]) -> None:
         """Population and region may be covariates too; no other column has two roles."""
-        roles = [self.unit, self.year, self.outcome, *self.covariates, *exposures]
+        require_within("covariates", len(self.covariates), "`covariates`")
+        roles = [
+            self.standard_error,
+            self.unit,
+            self.year,
+            self.outcome,
+            *self.covariates,
+            *exposures,
+        ]
         counts = Counter(role for role in roles if role)
         if repeated := [column for column, count in counts.items() if count > 1]:
             raise InputError(
@@ -92,82 +68,82 @@ class Columns(Section):
 
 class Outcome(Section):
     label: str | None = None
-    kind: Literal["rate", "adjusted_rate", "other"] = "other"
+    kind: Literal["rate", "adjusted_rate", "count", "other"] = "other"
     per: float | None = Field(default=None, gt=0)
     higher_is: Literal["worse", "better"] = "worse"
     unit: str | None = None
+    strata: Names = []
+    standardise: Literal["indirect", "direct"] = "indirect"
+    standard: Standard | None = None
+
+    @property
+    def is_crude(self) -> bool:
+        """Whether the outcome times the population is a number of events."""
+        return self.kind in ("rate", "count") and not self.strata
+
+    @model_validator(mode="before")
+    @classmethod
+    def _counts_become_rates(cls, value: Any) -> Any:
+        counted = isinstance(value, dict) and value.get("kind") == "count"
+        return {"per": 100_000} | value if counted else value
 
     @model_validator(mode="after")
-    def _rates_have_a_denominator(self) -> Self:
+    def _consistent(self) -> Self:
         if (self.kind == "other") != (self.per is None):
             raise ValueError(
                 "`kind: rate` or `adjusted_rate` and `per`, such as 100000, go together"
             )
+        if self.strata and self.kind != "count":
+            raise ValueError("`strata` needs the events of each stratum, with `kind: count`")
+        if self.standardise == "direct" and not self.strata:
+            raise ValueError("`standardise` needs `strata`")
+        if self.standard and self.standardise != "direct":
+            raise ValueError("`standard` applies only to `standardise: direct`")
         return self
 
 
-class Flows(Section):
-    file: str
-    origin: str = "origin"
-    destination: str = "destination"
-    weight: str = "weight"
-    measures: Literal["time", "people"]
-    time_away: float | None = Field(default=None, gt=0, le=1)
-
-    @model_validator(mode="after")
-    def _people_are_not_time(self) -> Self:
-        if self.measures == "people" and self.time_away is None:
-            raise ValueError(
-                "`measures: people` needs `time_away`, the share of a traveller's time spent at "
-                "the destination (0.24 for 40 hours a week)"
-            )
-        if self.measures == "time" and self.time_away is not None:
-            raise ValueError("`time_away` applies only to `measures: people`")
-        if len({self.origin, self.destination, self.weight}) < 3:
-            raise ValueError("`origin`, `destination` and `weight` must be three different columns")
-        return self
-
-
-class Geometry(Section):
-    file: str
-    unit: str | None = None
+class Restriction(Section):
+    regions: Names = []
+    min_population: float | None = Field(default=None, gt=0)
 
 
 class Simulation(Section):
     units: int = Field(ge=100)
-    years: Years = [2011, 2012, 2013]
+    years: Span = [2011, 2012, 2013]
     seed: NonNegativeInt = 1
 
 
 class Settings(Section):
     name: Name
+    credit: str = ""
     simulate: Simulation | None = None
-    tables: Names = []
+    downloads: Downloads | None = None
+    tables: Annotated[list[Table], BeforeValidator(listed)] = []
+    grids: dict[str, Grid] = {}
     columns: Columns
     outcome: Outcome = Outcome()
     units: dict[str, str] = {}
     exposures: dict[Name, SomeNames] = Field(min_length=1)
-    exposure_lag: NonNegativeInt | None = None
+    exposure_lag: Span | None = None
     flows: Flows | None = None
     geometry: Geometry | None = None
-    years: Years | None = None
+    neighbours: NeighbourFile | None = None
+    restrict: Restriction = Restriction()
+    years: Span | None = None
     estimators: SomeNames = ["basis", "bart", "ipw"]
     shift_sd: float = 0.05
     options: dict[str, dict[str, Any]] = {}
     spatial: bool | None = None
     subgroups: Names = []
     components: dict[Name, SomeNames] = {}
-    panel_lags: Annotated[
-        list[PositiveInt], BeforeValidator(_listed), AfterValidator(_distinct)
-    ] = []
+    panel_lags: Annotated[list[PositiveInt], BeforeValidator(listed), AfterValidator(distinct)] = []
     cross_check: bool = False
     seed: NonNegativeInt = 1
 
     @property
-    def lag(self) -> int:
-        """How many years exposure precedes the outcome."""
-        default = 1 if self.columns.year else 0
-        return default if self.exposure_lag is None else self.exposure_lag
+    def lags(self) -> list[int]:
+        """By how many years exposure precedes the outcome; over several, it is averaged."""
+        return sorted(self.exposure_lag or [1 if self.columns.year else 0])
 
     @property
     def all_exposures(self) -> list[str]:
@@ -181,17 +157,45 @@ class Settings(Section):
         return names
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.simulate and (self.tables or self.flows or self.geometry):
+    def _has_its_inputs(self) -> Self:
+        if self.simulate and (self.tables or self.flows or self.geometry or self.grids):
             raise ValueError("`simulate` takes the place of `tables`, `flows` and `geometry`")
+        if self.simulate and len(self.lags) > 1:
+            raise ValueError("a simulated study has one `exposure_lag`")
         if not self.simulate and not (self.tables and self.flows):
             raise ValueError("`tables` and `flows` are required")
-        if not self.columns.year and (self.years or self.exposure_lag):
-            raise ValueError("`years` and `exposure_lag` need a year column, in `columns.year`")
-        if self.panel_lags and not self.columns.year:
-            raise ValueError("`panel_lags` needs a year column, in `columns.year`")
-        if self.spatial and not (self.geometry or self.simulate):
-            raise ValueError("`spatial: true` needs `geometry`, to know who borders whom")
+        columns, shapes = self.columns, self.geometry or self.simulate
+        year, population = "a year column, in `columns.year`", "`columns.population`"
+        needs = [
+            ("years", self.years, columns.year, year),
+            ("exposure_lag", any(self.lags), columns.year, year),
+            ("panel_lags", self.panel_lags, columns.year, year),
+            (
+                "spatial: true",
+                self.spatial,
+                shapes or self.neighbours,
+                "`geometry` or `neighbours`",
+            ),
+            ("grids", self.grids, shapes, "`geometry`"),
+            ("kind: count", self.outcome.kind == "count", columns.population, population),
+            ("min_population", self.restrict.min_population, columns.population, population),
+            ("restrict.regions", self.restrict.regions, columns.region, "`columns.region`"),
+        ]
+        for key, used, present, needed in needs:
+            if used and not present:
+                raise ValueError(f"`{key}` needs {needed}")
+        totals = [name for name, grid in self.grids.items() if not grid.percent_of]
+        for name, grid in self.grids.items():
+            if grid.percent_of and grid.percent_of not in totals:
+                raise ValueError(f"`grids.{name}.percent_of` must name a grid of concentrations")
+        return self
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for name, names in self.exposures.items():
+            require_within("exposures in a set", len(names), f"`exposures.{name}`")
+        if self.columns.standard_error and self.outcome.kind == "count":
+            raise ValueError("a count has no `columns.standard_error`")
         if {self.columns.unit, self.columns.year, self.columns.outcome} & set(self.subgroups):
             raise ValueError("`subgroups` cannot hold the unit, the year or the outcome")
         for name, members in self.components.items():
@@ -211,14 +215,7 @@ class Settings(Section):
 
 def read_settings(path: Path) -> Settings:
     """The study file, validated. Its name defaults to the file's."""
-    try:
-        with path.open("rb") as file:
-            values = YAML(typ="safe", pure=True).load(file)
-    except OSError as error:
-        raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from None
-    except YAMLError as error:
-        reason = " ".join(str(error).split("To suppress")[0].split())
-        raise InputError(f"{path.name} is not valid YAML: {reason}") from None
+    values = read_yaml(path)
     if isinstance(values, dict):
         values = {"name": path.stem} | values
     return validated(Settings, values, path.name)

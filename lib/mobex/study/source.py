@@ -3,16 +3,28 @@
 Every complaint names the table, the column and example rows.
 """
 
+import dataclasses
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import is_numeric_dtype
 
 from mobex.errors import InputError, examples, unknown
 from mobex.study import numerals
+from mobex.study.file_schema import IdColumns, TableFile
+from mobex.study.ids import ROUNDED, as_text, plain_ids
 
 MISSING_MARKS = ["", "na", "n/a", "#n/a", "nan", "null", "."]
+# These mean missing among numbers, but could be the name of a category.
+MISSING_NUMBERS = [
+    *("-", "--", "\N{EN DASH}", "\N{EM DASH}", "..", "...", ":", "?", "(x)", "none", "n.a."),
+    *("<na>", "#null!", "#div/0!", "missing", "not applicable", "not available"),
+]
+WITHHELD = ["suppressed", "unreliable", "*"]
 MISSING_CODES = [-999, -9999, -99999, -666666666]
 MOST_CATEGORIES = 500
 
@@ -31,6 +43,9 @@ class Source:
     typed: bool  # False when every cell is text, whatever it means
     decimal: str | None = "."  # the decimal mark of numbers in text, if it is known
     identifiers: list[str] = field(default_factory=list)  # the columns that examples quote
+    headers: Sequence[str] = ()  # of the whole table, if the frame has only some columns
+    missing: Sequence[str] = ()  # the study's own marks for a missing value
+    footnotes: str = ""
 
     @classmethod
     def of(cls, frame: pd.DataFrame, name: str) -> "Source":
@@ -39,18 +54,28 @@ class Source:
         frame = frame.reset_index(levels) if levels else frame
         return cls(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name, typed=True)
 
+    def under(self, options: TableFile) -> "Source":
+        """With the study's own marks, and only the rows that it asks for."""
+        source = dataclasses.replace(
+            self, decimal=options.decimal or self.decimal, missing=options.missing
+        )
+        for column, values in options.where.items():
+            source.frame = source.frame[source.labels(column).isin(values)]
+        return source
+
     def _positions(self, column: str) -> list[int]:
         headers = list(enumerate(self.frame.columns))
         exact = [i for i, header in headers if header == column]
         return exact or [i for i, header in headers if comparable(header) == comparable(column)]
 
-    def __contains__(self, column: str) -> bool:
-        return bool(self._positions(column))
+    def __contains__(self, column: str | None) -> bool:
+        return column is not None and bool(self._positions(column))
 
-    def _cells(self, column: str) -> pd.Series:
+    def cells(self, column: str) -> pd.Series:
         positions = self._positions(column)
         if not positions:
-            raise InputError(f"{self.name}: {unknown('column', column, self.frame.columns)}")
+            known = self.headers or self.frame.columns
+            raise InputError(f"{self.name}: {unknown('column', column, known)}")
         if len(positions) > 1:
             raise InputError(f"{self.name} has {len(positions)} columns named {column!r}.")
         return self.frame.iloc[:, positions[0]].rename(column)
@@ -59,7 +84,7 @@ class Source:
         """Raise if any row is bad."""
         if not bad.any():
             return
-        quoted = {name: self._cells(name) for name in [*self.identifiers, column] if name}
+        quoted = {name: self.cells(name) for name in [*self.identifiers, column] if name}
         rows = []
         for row in bad.index[bad][:3]:
             cells = [f"{name}={str(values[row])[:40]!r}" for name, values in quoted.items()]
@@ -67,52 +92,93 @@ class Source:
         place = f"{self.name}, column {column!r}" if column else self.name
         raise InputError(f"{place}: {problem} ({bad.sum():,} of {len(bad):,} rows):{''.join(rows)}")
 
+    def _coded(self, column: str) -> tuple[np.ndarray, pd.Series]:
+        """Each row's position among the column's distinct values, and those as text."""
+        codes, distinct = pd.factorize(self.cells(column), use_na_sentinel=False)
+        return codes, as_text(pd.Series(distinct))
+
     def labels(self, column: str) -> pd.Series:
         """The column as text; a whole number that was stored as 1001.0 becomes 1001."""
-        cells = self._cells(column)
-        # Each distinct value once: a table of flows repeats its ids many times.
-        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        text = pd.Series(distinct).astype("str").str.strip()
-        text = text.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
-        return pd.Series(text.mask(text == "").array.take(codes), cells.index, name=column)
+        codes, text = self._coded(column)
+        return pd.Series(text.array.take(codes), self.frame.index, name=column)
 
-    def ids(self, column: str) -> pd.Series:
-        ids = self.labels(column)
-        if ids.empty:
+    def coded_ids(self, columns: IdColumns) -> tuple[np.ndarray, pd.Series]:
+        """`ids` as positions in a short list: a table of flows repeats each id many times."""
+        if not isinstance(columns, str):
+            parts = [self.ids(c).str.lstrip("0").str.zfill(size) for c, size in columns.items()]
+            codes, joined = pd.factorize(sum(parts[1:], parts[0]))
+            return codes, pd.Series(joined, name=" and ".join(columns))
+        codes, text = self._coded(columns)
+        problems = {
+            "the id is empty": text.isna(),
+            "a spreadsheet has rounded these ids. Export them again, as text": text.str.fullmatch(
+                ROUNDED
+            ),
+        }
+        for problem, bad in problems.items():
+            if bad.any():
+                self.refuse(pd.Series(bad.to_numpy()[codes], self.frame.index), problem, columns)
+        self.identifiers = [*self.identifiers, columns]
+        return codes, plain_ids(text).rename(columns)
+
+    def ids(self, columns: IdColumns) -> pd.Series:
+        if self.frame.empty:
             raise InputError(f"{self.name} has no rows.")
-        self.refuse(ids.isna(), "the id is empty", column)
-        self.identifiers.append(column)
-        return ids
+        codes, ids = self.coded_ids(columns)
+        return pd.Series(ids.array.take(codes), self.frame.index, name=ids.name)
 
     def years(self, column: str) -> pd.Series:
-        years = self.numbers(column)
-        self.refuse(~years.between(0, 9999) | (years % 1 != 0), "not a year", column)
-        self.identifiers.append(column)
+        """From years, or from dates that start with one."""
+        codes, text = self._coded(column)
+        digits = text.str.replace(r"^(\d)[,.](\d{3})$", r"\1\2", regex=True)
+        digits = digits.str.extract(r"^(\d{1,4})(?:[.,]0+|(?<=\d{4})-\d\d-\d\d.*)?$")[0]
+        years = pd.Series(digits.astype(float).to_numpy()[codes], self.frame.index)
+        self.refuse(years.isna(), "not a year", column)
+        self.identifiers = [*self.identifiers, column]
         return years.astype(int)
 
-    def _text(self, column: str) -> pd.Series:
-        text = self._cells(column).astype("str").str.strip()
-        return text.mask(text.str.lower().isin(MISSING_MARKS))
+    def _text(self, column: str, more_marks: Sequence[str] = ()) -> pd.Series:
+        text = self.cells(column).astype("str").str.strip().str.strip('"')
+        marks = [*MISSING_MARKS, *more_marks, *map(str.lower, self.missing)]
+        return text.mask(text.str.lower().isin(marks))
+
+    def _number_text(self, column: str) -> pd.Series:
+        # CDC WONDER flags a rate that rests on few deaths, and sometimes still gives it.
+        return self._text(column, MISSING_NUMBERS + WITHHELD).str.removesuffix(" (Unreliable)")
+
+    def withheld(self, column: str) -> pd.Series:
+        """How many rows hold each of the marks by which a publisher hides a small count."""
+        cells = self.cells(column)
+        text = pd.Series(dtype="str") if is_numeric_dtype(cells) else self._text(column).str.lower()
+        return text[text.isin(WITHHELD)].value_counts()
 
     def numbers(self, column: str, negative: bool = True) -> pd.Series:
         """Finite numbers, with NaN for what is missing."""
-        cells = self._cells(column)
+        cells = self.cells(column)
         numbers = cells.astype(float) if is_numeric_dtype(cells) else self._parse(column)
+        if self.missing:
+            numbers = numbers.mask(numbers.isin(pd.to_numeric(self.missing, errors="coerce")))
         self.refuse(np.isinf(numbers), "infinite values", column)
-        coded = numbers.isin(MISSING_CODES)
-        if not (numbers[~coded] < MISSING_CODES[0] / 2).any():
-            self.refuse(coded, "this looks like a code for missing; leave such cells empty", column)
+        far_below = numbers < MISSING_CODES[0] / 2
+        if numbers[far_below].isin(MISSING_CODES).all():
+            problem = "this looks like a code for missing. List it under the table's `missing`"
+            self.refuse(far_below, problem, column)
         if not negative:
             self.refuse(numbers < 0, "negative values", column)
         return numbers
 
     def _parse(self, column: str) -> pd.Series:
-        text = self._text(column)
+        if self.decimal == ".":
+            # Most columns are plain numbers, which Arrow reads far faster than what follows.
+            with suppress(pa.ArrowException):
+                plain = pa.array(self.cells(column).astype("str")).cast(pa.float64())
+                return pd.Series(np.asarray(plain), self.frame.index, name=column)
+        text = self._number_text(column)
         if self.decimal is None:
             self.refuse(
                 text.str.fullmatch(numerals.EITHER_WAY),
-                "this could be a decimal mark or a thousands separator. Save the file with commas "
-                "between cells, decimal points and no thousands separators",
+                "this could be a decimal mark or a thousands separator. Set `decimal` for this "
+                "file, or save it without thousands separators",
                 column,
             )
         if self.decimal == "," or text.str.contains(r"[^-\d.e]").any():
@@ -127,13 +193,13 @@ class Source:
 
     def covariate(self, column: str) -> pd.Series:
         """Numbers, or text for a categorical column."""
-        if is_numeric_dtype(self._cells(column)):
+        if is_numeric_dtype(self.cells(column)):
             return self.numbers(column)
         text = self._text(column)
-        present = text.dropna()
+        present = self._number_text(column).dropna()
         coded = present.str.fullmatch(r"0\d+").any() and present.str.fullmatch(r"\d+").all()
-        stored_as_text = self.typed and present.str.fullmatch(r"\d+").all()
-        # A typo, or a mark such as "Suppressed", must not turn numbers into categories.
+        stored_as_text = self.typed and len(present) and present.str.fullmatch(r"\d+").all()
+        # A typo, or an unknown mark for missing, must not turn numbers into categories.
         numeric = present.str.fullmatch(numerals.NUMBER_LIKE)
         wordy = numeric.mean() < 0.5 and numeric[~present.duplicated()].mean() < 0.5
         if not (wordy or coded or stored_as_text):

@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from mobex import display
-from mobex.digests import digest, file_digest, source_digest
+from mobex.digests import digest, source_digest
 from mobex.errors import InputError, examples, unknown
 from mobex.estimators import estimator_class
 from mobex.fitting import Fit, Mobility
 from mobex.policies import Shift
 from mobex.simulate.files import with_simulated_files
-from mobex.simulate.response import TRUE_CAUSES
-from mobex.study import files
-from mobex.study.cross_section import CrossSection
-from mobex.study.inputs import join
-from mobex.study.neighbours import ShapeNeighbours
+from mobex.study.cross_section import CrossSection, exposure_years, span
+from mobex.study.downloads import fetch
+from mobex.study.files import Folder
+from mobex.study.loading import cache_path, load_inputs
+from mobex.study.neighbour_files import read_pairs
+from mobex.study.neighbours import ListedNeighbours, Neighbours, ShapeNeighbours
 from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.schema import read_settings
 from mobex.workbook import places
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from geopandas import GeoSeries
 
 # The code that a recorded number can depend on: all but the figures and the report.
-CALCULATIONS = ("*.py", "study/*.py", "estimators/**/*.py", "analyses/*.py", "simulate/*.py")
+CALCULATIONS = ("*.py", "study/**/*.py", "estimators/**/*.py", "analyses/*.py", "simulate/*.py")
 
 
 def load_study(path: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> "Study":
@@ -46,30 +47,11 @@ class Study:
         if self.simulated:
             self.folder = self.out / "simulated"
             self.settings = with_simulated_files(self.settings, self.folder)
-        settings, flows = self.settings, self.settings.flows
-        assert flows is not None
-        table_files = [file for entry in settings.tables for file in files.find(self.folder, entry)]
-        flow_files = files.find(self.folder, flows.file)
-        map_files = files.find(self.folder, settings.geometry.file) if settings.geometry else []
-        if len(map_files) > 1:
-            raise InputError(
-                f"{path.name}: `geometry.file` must be one file, not {len(map_files)}."
-            )
-        self._map_files = map_files
-        self.input_hashes = {
-            os.path.relpath(part, self.folder): file_digest(part)
-            for file in (*table_files, *flow_files, *map_files)
-            for part in files.parts(file)
-        }
-        self.inputs = join(
-            [files.read_table(file, settings.columns.unit) for file in table_files],
-            [files.read_table(file, flows.origin) for file in flow_files],
-            settings.columns,
-            settings.all_exposures + TRUE_CAUSES * self.simulated,
-            flows,
-            rates=settings.outcome.kind != "other",
-            traits=settings.subgroups,
-        )
+        settings = self.settings
+        downloaded = fetch(settings.downloads, self.folder, self.name) if settings.downloads else {}
+        self.files = Folder(self.folder, downloaded)
+        self.input_hashes = self.files.hashes(settings)
+        self.inputs = load_inputs(settings, self.files, self.out / "fits", self.input_hashes)
         self.scale = OutcomeScale.of(settings)
         self.estimators, self.exposure_sets = settings.estimators, list(settings.exposures)
         self.years = [self.resolve_year(year) for year in sorted(settings.years or [])]
@@ -94,13 +76,16 @@ class Study:
 
     def lacking(self, year: int) -> str:
         """Why a year cannot be analysed, or nothing if it can."""
-        columns, lag = self.settings.columns, self.settings.lag
-        needed = dict.fromkeys([columns.outcome, *columns.covariates, columns.population], year)
-        needed |= dict.fromkeys(self.settings.all_exposures, year - lag)
-        for column, wanted in needed.items():
+        columns = self.settings.columns
+        own = [columns.outcome, columns.standard_error, *columns.covariates, columns.population]
+        lagged = [*self.settings.all_exposures, self.inputs.time_at_home_column]
+        needed = [(column, year) for column in own]
+        needed += [(column, year - lag) for column in lagged for lag in self.settings.lags]
+        for column, wanted in needed:
             if column and not self.inputs.has_year(column, wanted):
-                because = f" (`exposure_lag` is {lag})" if wanted != year else ""
-                return f"{self.inputs.files[column]} has no {column!r} for {wanted}{because}."
+                because = f" (`exposure_lag` is {span(self.settings.lags)})" * (wanted != year)
+                hint = " The table's `fill` can carry it on." * (column in columns.covariates)
+                return f"{self.inputs.files[column]} has no {column!r} for {wanted}{because}.{hint}"
         return ""
 
     def resolve_year(self, year: int | str | None) -> int | None:
@@ -137,8 +122,12 @@ class Study:
     def _assemble(self, name: str, year: int | None) -> CrossSection:
         columns = self.settings.exposures[name]
         return CrossSection.from_inputs(
-            self.inputs, columns, name, year, self.settings.lag, self.neighbours
+            self.inputs, columns, name, year, self.settings.lags, self.neighbours
         )
+
+    def exposure_years(self, year: int | None = None) -> list[int | None]:
+        """The years whose exposures count for an outcome year (by default the last)."""
+        return exposure_years(self.resolve_year(year), self.settings.lags)
 
     def shift(self, exposures: str | None = None) -> Shift:
         """`shift_sd` times each exposure's mean yearly SD: one shift, so that years compare."""
@@ -157,20 +146,19 @@ class Study:
             return None
         from mobex.study.geometry import read_geometry
 
-        id_column = self.settings.geometry.unit or self.settings.columns.unit
-        return read_geometry(self._map_files[0], id_column, self.inputs.units)
+        unit = self.settings.columns.unit
+        return read_geometry(self.settings.geometry, self.files, unit, self.inputs.units)
 
     @cached_property
-    def neighbours(self) -> ShapeNeighbours | None:
+    def neighbours(self) -> Neighbours | None:
+        """From the study's list of neighbours or, without one, from its shapes."""
+        if listed := self.settings.neighbours:
+            return ListedNeighbours(read_pairs(listed, self.files), self.inputs.units, listed.file)
         if self.settings.geometry is None:
             return None
-        inputs = (
-            self.input_hashes,
-            self.settings.geometry.model_dump(),
-            self.settings.columns.unit,
-        )
-        key = digest(*inputs, source_digest("study/*.py"))
-        return ShapeNeighbours(lambda: self.geometry, self.out / "fits" / f"neighbours-{key}.npz")
+        units = self.inputs.units.to_numpy(str)
+        cache = cache_path("geometry", self.settings, self.files, self.out / "fits", units)
+        return ShapeNeighbours(lambda: self.geometry, cache)
 
     def options(self, estimator: str) -> dict[str, Any]:
         """What the study passes to `mobex.fit`. `spatial: true` holds wherever it can."""
@@ -236,7 +224,7 @@ class Study:
         }
         if self.settings.columns.year:
             facts["Outcome years"] = examples(self.years, 40)
-            facts["Exposure lag, years"] = str(self.settings.lag)
+            facts["Exposure lag, years"] = span(self.settings.lags)
         facts["Estimators"] = ", ".join(self.estimators)
         return display.facts(f"Study: {self.name}" + " (simulated data)" * self.simulated, facts)
 

@@ -3,10 +3,12 @@
 import json
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from zipfile import BadZipFile
 
+import numpy as np
 from filelock import FileLock
 
 
@@ -33,6 +35,17 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def cached_arrays(path: Path, make: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Arrays that are slow to make: from their file, unless that is absent or damaged."""
+    with lock(path):
+        with suppress(OSError, ValueError, EOFError, BadZipFile), np.load(path) as stored:
+            return dict(stored)
+        arrays = make()
+        with atomically(path) as scratch, scratch.open("wb") as file:
+            np.savez(file, allow_pickle=False, **arrays)
+        return arrays
 
 
 def lock(path: Path) -> FileLock:

@@ -1,0 +1,57 @@
+"""Clocks, and running a contestant in a process of its own."""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+Result = TypeVar("Result")
+Figures = dict[str, float]
+
+
+def timed(work: Callable[[], Result]) -> tuple[float, Result]:
+    """In CPU seconds, over all threads."""
+    start = time.process_time()
+    result = work()
+    return time.process_time() - start, result
+
+
+def peak_megabytes() -> float:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def measure(script: str, *arguments: object) -> Figures:
+    """What one of a script's contestants reports, on one core."""
+    from mobex.workbook.kernels import ONE_THREAD
+
+    def one_core() -> None:
+        if hasattr(os, "sched_setaffinity"):
+            os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+    path = os.path.join(os.path.dirname(__file__), script)
+    call, environment = [sys.executable, path, *map(str, arguments)], os.environ | ONE_THREAD
+    done = subprocess.run(
+        call, env=environment, stdout=subprocess.PIPE, check=True, preexec_fn=one_core
+    )
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def fastest(script: str, *arguments: object) -> Figures:
+    """The best of three runs: fresh memory is slow to touch on some machines."""
+    return min((measure(script, *arguments) for _ in range(3)), key=lambda run: run["seconds"])
+
+
+def serve(contestants: Mapping[str, Callable[..., Figures]]) -> None:
+    """The other end of `measure`."""
+    name, *arguments = sys.argv[1:]
+    print(json.dumps(contestants[name](*arguments) | {"memory": peak_megabytes()}))
+
+
+def row(name: str, ours: float, theirs: float, more_is_better: bool = False) -> None:
+    ratio = ours / theirs if more_is_better else theirs / ours
+    print(f"| {name} | {ours:,.4g} | {theirs:,.4g} | {ratio:,.1f}x |", flush=True)

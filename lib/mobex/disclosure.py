@@ -1,0 +1,36 @@
+"""What a report may show: nothing of one area's outcome, and nothing built on a few events."""
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.vq import kmeans2
+
+from mobex.study.cross_section import CrossSection
+
+# Medicare's rule forbids counts of 1 to 10, and is the strictest in use.
+FEWEST = 11
+AREAS_IN_A_POOL, MOST_POOLS = 30, 500
+
+
+def may_show(data: CrossSection, rows: np.ndarray | slice = slice(None)) -> bool:
+    """Whether the mean outcome of some areas may be shown."""
+    amounts = [np.ones(len(data)), data.population, data.events]
+    return all(
+        np.asarray(amount)[rows].sum().round() >= FEWEST for amount in amounts if amount is not None
+    )
+
+
+def pooled(data: CrossSection, values: pd.Series) -> pd.Series:
+    """A value for each unit, as its mean over a compact pool of units; NaN if that is too small."""
+    assert data.graph is not None
+    coordinates = data.graph.coordinates.astype(float)
+    distinct = np.unique(coordinates, axis=0)
+    count = min(len(distinct), max(1, len(data) // AREAS_IN_A_POOL), MOST_POOLS)
+    starts = distinct[np.random.default_rng(0).choice(len(distinct), count, replace=False)]
+    pools = pd.Series(kmeans2(coordinates, starts, minit="matrix")[1], data.units)
+    shown = [pool for pool, rows in pools.groupby(pools).indices.items() if may_show(data, rows)]
+    return values.groupby(pools).transform("mean").where(pools.isin(shown))
+
+
+def large_regions(regions: pd.Series) -> pd.Series:
+    """Each area's region, or nothing if that has too few areas for their mean to hide each one."""
+    return regions.where(regions.map(regions.value_counts()) >= FEWEST)

@@ -1,0 +1,90 @@
+"""Crosswalks: from one set of ids to another."""
+
+import numpy as np
+import pandas as pd
+
+from mobex.errors import InputError, examples
+from mobex.study import file_schema
+from mobex.study.files import Folder
+from mobex.study.formats import read_chunks
+from mobex.study.ids import longest_number, plain_ids, prefixes, unpadded
+from mobex.study.source import Source
+
+# Published shares are rounded.
+SHARE_TOLERANCE = 0.02
+
+
+class Crosswalk:
+    """An id that it does not list stays as it is, and is remembered."""
+
+    def __init__(self, settings: file_schema.Crosswalk, folder: Folder) -> None:
+        self.settings, self.unlisted = settings, set[str]()
+        self._widths = set[int]()
+        links = pd.DataFrame(settings.codes.items(), columns=["from", "to"], dtype="str")
+        links = links.apply(plain_ids).assign(share=1.0)
+        if settings.file:
+            links = pd.concat(
+                self._links(source)
+                for found in folder.find(settings.file)
+                for source in read_chunks(found.path, settings, settings.source, self._columns())
+            )
+        links = links.drop_duplicates(None if settings.share else ["from", "to"])
+        spellings = links["from"].drop_duplicates()
+        # Where it lists both 1001 and 01001, they are different places.
+        self._exact = unpadded(spellings).duplicated().any()
+        self.links = self._checked(links).set_axis(self._keys(links["from"]).to_numpy())
+
+    def _columns(self) -> list[str]:
+        return list(filter(None, [self.settings.source, self.settings.to, self.settings.share]))
+
+    def _links(self, source: Source) -> pd.DataFrame:
+        settings = self.settings
+        source.frame = source.frame[source.labels(settings.to).notna()]
+        if source.frame.empty:
+            return pd.DataFrame()
+        share = source.numbers(settings.share, negative=False) if settings.share else 1.0
+        ends = {"from": source.ids(settings.source), "to": source.ids(settings.to)}
+        return pd.DataFrame(ends | {"share": share}).query("share > 0")
+
+    def _checked(self, links: pd.DataFrame) -> pd.DataFrame:
+        """With each id's shares scaled to sum to one, unless part of it goes nowhere."""
+        totals = links.groupby("from")["share"].transform("sum").to_numpy()
+        if not self.settings.share and (totals > 1).any():
+            raise InputError(
+                f"{self.settings.file}: some ids in {self.settings.source!r} go to several in "
+                f"{self.settings.to!r} ({examples(links['from'][totals > 1].unique(), 3)}). Name "
+                "the column that divides them, as the crosswalk's `share`."
+            )
+        # Percentages and populations serve as shares too.
+        whole = np.where(totals.max(initial=0) > 1 + SHARE_TOLERANCE, totals, 1.0)
+        whole = np.where(abs(totals - 1) <= SHARE_TOLERANCE, totals, whole)
+        return links[["to"]].assign(share=links["share"].to_numpy() / whole)
+
+    def _keys(self, ids: pd.Series) -> pd.Series:
+        return ids if self._exact else unpadded(ids)
+
+    def __call__(self, ids: pd.Series) -> pd.DataFrame:
+        """A row for each link, in the order of `ids`: its `position` there, `to` and `share`."""
+        ids = ids.reset_index(drop=True)
+        if self.settings.prefix:
+            self._widths.add(self.settings.width or longest_number(ids))
+            if len(self._widths - {0}) > 1:
+                raise InputError(
+                    f"A crosswalk's `prefix` meets ids of {examples(sorted(self._widths - {0}))} "
+                    "digits, so some have lost leading zeros. Give their full length as `width`."
+                )
+            to = prefixes(ids, self.settings.prefix, self.settings.width)
+            return pd.DataFrame({"position": ids.index, "to": to, "share": 1.0})
+        links = self._keys(ids).to_frame("key").join(self.links, on="key").sort_index(kind="stable")
+        if self.settings.file:
+            self.unlisted.update(ids[links.index[links["to"].isna()]])
+        to = links["to"].astype("str").fillna(ids)
+        return pd.DataFrame(
+            {"position": links.index, "to": to.array, "share": links["share"].fillna(1.0).array}
+        )
+
+    def notes(self, source: str) -> list[str]:
+        return [
+            f"{len(self.unlisted):,} ids in {source} are not in the crosswalk, and stay as they "
+            f"are ({examples(sorted(self.unlisted), 3)})."
+        ] * bool(self.unlisted)

@@ -1,0 +1,44 @@
+"""Spreadsheets."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from mobex.errors import InputError, examples, unknown
+from mobex.study.file_schema import TableFile
+from mobex.study.formats.layout import MOST_TITLE_LINES, filled_count, names_key
+from mobex.study.numerals import decimal_mark
+from mobex.study.source import Source
+
+
+def _header_row(sheet: pd.DataFrame, key: str | None) -> int:
+    top = sheet.head(MOST_TITLE_LINES).to_numpy().tolist()
+    return max(range(len(top)), key=lambda row: (names_key(top[row], key), filled_count(top[row])))
+
+
+def read(path: Path, options: TableFile, key: str | None) -> Source:
+    """The sheet that has the key column, with every cell as text."""
+    from python_calamine import CalamineError
+
+    try:
+        sheets = pd.read_excel(
+            path, None, header=None, dtype=object, na_filter=False, engine="calamine"
+        )
+    except CalamineError as error:
+        raise ValueError(error) from None
+    if options.sheet is not None and options.sheet not in sheets:
+        raise InputError(f"{path.name}: {unknown('sheet', options.sheet, sheets)}")
+    filled = [name for name in sheets if len(sheets[name]) and options.sheet in (None, name)]
+    if not filled:
+        raise InputError(f"{path.name} has no rows.")
+    header = {name: _header_row(sheets[name], key) for name in filled}
+    fitting = [n for n in filled if key is None or names_key(sheets[n].iloc[header[n]], key)]
+    if len(fitting) > 1:
+        raise InputError(f"{path.name} has several such sheets ({examples(fitting)}); set `sheet`.")
+    name = (fitting or filled)[0]
+    sheet = sheets[name].set_axis(sheets[name].index + 1)
+    sheet = sheet.loc[:, (sheet.iloc[header[name] :] != "").any()]
+    cells = sheet.iloc[header[name] + 1 :]
+    body = cells.astype("str").fillna("").set_axis(sheet.iloc[header[name]].map(str), axis=1)
+    has_fractions = any(isinstance(cell, float) for cell in cells.to_numpy().flat)
+    return Source(body, path.name, False, "." if has_fractions else decimal_mark(body, "\t"))

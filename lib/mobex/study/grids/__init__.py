@@ -1,0 +1,1 @@
+"""From exposure grids to yearly means for each area."""

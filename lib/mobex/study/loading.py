@@ -1,0 +1,77 @@
+"""From a study's settings to its joined data, reading nothing slow twice."""
+
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from mobex.digests import digest, source_digest
+from mobex.simulate.response import TRUE_CAUSES
+from mobex.study.files import Folder
+from mobex.study.flows.reading import FlowData, read_flows
+from mobex.study.inputs import Inputs
+from mobex.study.joining import Join, column_kinds
+from mobex.study.schema import Settings
+from mobex.study.tables.entries import read_entry
+from mobex.study.tables.pieces import Contents
+from mobex.study.tables.standardising import read_standard
+from mobex.workbook.storage import cached_arrays
+
+# Smaller flows are read about as fast as their cache would be.
+CACHED_FLOW_BYTES = 5_000_000
+# A kernel that runs one notebook after another reads the study once.
+_latest: dict[str, Inputs] = {}
+
+
+def cache_path(name: str, settings: Settings, folder: Folder, cache: Path, *more: object) -> Path:
+    """A file that is named for one section of the settings, the files in it, and the readers."""
+    section, ids = getattr(settings, name), (settings.columns.unit, settings.columns.year)
+    key = digest(repr(section), folder.hashes(section), ids, source_digest("study/**/*.py"), *more)
+    return cache / f"{name}-{key}.npz"
+
+
+def load_inputs(settings: Settings, folder: Folder, cache: Path, hashes: dict[str, str]) -> Inputs:
+    key = digest(settings.model_dump(), hashes)
+    if (inputs := _latest.get(key)) is None:
+        _latest.clear()
+        inputs = _latest[key] = _read(settings, folder, cache)
+    return inputs
+
+
+def _read(settings: Settings, folder: Folder, cache: Path) -> Inputs:
+    assert settings.flows is not None
+    columns, outcome = settings.columns, settings.outcome
+    exposures = settings.all_exposures + TRUE_CAUSES * bool(settings.simulate)
+    kinds = column_kinds(columns, outcome, settings.flows, exposures, settings.subgroups)
+    in_tables = {name: kind for name, kind in kinds.items() if name not in settings.grids}
+    tables = [
+        contents
+        for entry in settings.tables
+        for contents in read_entry(entry, folder, columns, in_tables, outcome.strata)
+    ]
+    standard = read_standard(outcome, folder)
+    join = Join(columns, kinds, settings.flows, outcome, settings.restrict, standard)
+    grids = partial(_grids, settings, folder, cache) if settings.grids else None
+    return join(tables, _flows(settings, folder, cache), grids)
+
+
+def _flows(settings: Settings, folder: Folder, cache: Path) -> FlowData:
+    assert settings.flows is not None
+    read = partial(read_flows, settings.flows, settings.columns, folder)
+    size = sum(path.stat().st_size for path in folder.parts(settings.flows).values())
+    if size < CACHED_FLOW_BYTES:
+        return read()
+    path = cache_path("flows", settings, folder, cache)
+    return FlowData.from_arrays(cached_arrays(path, lambda: read().to_arrays()))
+
+
+def _grids(settings: Settings, folder: Folder, cache: Path, places: pd.Index) -> Contents:
+    from mobex.study.geometry import read_geometry
+    from mobex.study.grids import means
+
+    assert settings.geometry is not None
+    shapes = partial(read_geometry, settings.geometry, folder, settings.columns.unit, places)
+    geometry = cache_path("geometry", settings, folder, cache).name
+    path = cache_path("grids", settings, folder, cache, geometry, places.to_numpy(str))
+    arrays = cached_arrays(path, lambda: means.yearly_means(settings.grids, folder, shapes()))
+    return means.as_contents(arrays, settings.grids, bool(settings.columns.year))

@@ -1,0 +1,1 @@
+"""From a study's tables to a value for each area and year."""

@@ -1,0 +1,69 @@
+"""From events and people in strata, such as by age and sex, to a standardised rate."""
+
+import dataclasses
+
+import pandas as pd
+
+from mobex.errors import InputError, examples
+from mobex.study.files import Folder
+from mobex.study.formats import read_table
+from mobex.study.schema import Outcome
+from mobex.study.tables.pieces import Piece, strata_of
+
+
+def read_standard(outcome: Outcome, folder: Folder) -> pd.Series | None:
+    """The standard population of each stratum, if the study names one."""
+    if outcome.standard is None:
+        return None
+    source = read_table(folder.one(outcome.standard.file), outcome.standard, outcome.strata[0])
+    strata = strata_of(source, outcome.strata)
+    sizes = source.numbers(outcome.standard.weight, negative=False)
+    source.refuse(strata.duplicated(keep=False), "a stratum has more than one row")
+    source.refuse(sizes.isna(), "missing values", outcome.standard.weight)
+    return sizes.set_axis(strata)
+
+
+def _require_same_strata(one: pd.Series, name: str, other: pd.Series, other_name: str) -> None:
+    if len(odd := pd.Index(one.unique()).symmetric_difference(other.unique())):
+        raise InputError(
+            f"These strata are in only one of {name} and {other_name}: {examples(odd)}. Spell "
+            "them alike, or keep the shared ones with the table's `where`."
+        )
+
+
+def standardised(events: Piece, people: Piece, method: str, standard: pd.Series | None) -> Piece:
+    """Events per person. The reference is all areas and years together, so that years compare.
+
+    Indirect: observed over expected events, times the overall rate. Direct: the area's own rates,
+    in the standard population.
+    """
+    if events.keys != people.keys or "stratum" not in events.keys:
+        raise InputError(
+            f"`outcome.strata`: {events.name!r} in {events.file} and {people.name!r} in "
+            f"{people.file} must each have a row for every area, year and stratum."
+        )
+    _require_same_strata(events.rows["stratum"], events.file, people.rows["stratum"], people.file)
+    keys, area = events.keys, events.keys[:-1]
+    counts, sizes = (
+        p.rows.astype({"unit": "str"}).set_index(keys)["value"] for p in (events, people)
+    )
+    rows = pd.DataFrame({"people": sizes}).reindex(sizes.index.union(counts.index))
+    # A tabulation of deaths has no row for a stratum without any; a suppressed one stays missing.
+    rows["events"] = counts.reindex(rows.index, fill_value=0.0)
+    rows = rows[(rows["people"] != 0) | (rows["events"] > 0)]
+    rows = rows.assign(people=rows["people"].where(rows["people"] > 0)).reset_index()
+    totals = rows.dropna().groupby("stratum")[["events", "people"]].sum()
+    if method == "indirect":
+        expected = rows["people"] * rows["stratum"].map(totals["events"] / totals["people"])
+        sums = (
+            rows.assign(expected=expected).groupby(area)[["events", "expected"]].sum(skipna=False)
+        )
+        overall = totals["events"].sum() / totals["people"].sum()
+        rate = overall * sums["events"] / sums["expected"].where(sums["expected"] > 0)
+    else:
+        standard = totals["people"] if standard is None else standard
+        _require_same_strata(rows["stratum"], events.file, standard.index, "`outcome.standard`")
+        terms = rows["events"] / rows["people"] * rows["stratum"].map(standard / standard.sum())
+        rate = rows.assign(term=terms).groupby(area)["term"].sum(min_count=len(standard))
+    tabulated = rate.index.isin(counts.index.droplevel("stratum"))
+    return dataclasses.replace(events, rows=rate[tabulated].rename("value").reset_index())
