@@ -102,6 +102,16 @@ CASES = {
         frame("flows", lambda f: f.query("origin != destination | origin < '00002'")),
         ["flows.csv", "2 of 120"],
     ),
+    "two missing-value codes": (
+        frame(
+            "table", lambda t: t.assign(x1=t["x1"].mask(t.index < 2, -333333333 * (t.index + 2)))
+        ),
+        ["table.csv", "'x1'", "code for missing"],
+    ),
+    "filter that keeps nothing": (
+        key("tables", [{"file": "table.csv", "where": {"zone": "North"}}]),
+        ["`where.zone`", "Did you mean 'north'"],
+    ),
     "no rows": (frame("table", lambda t: t[:0]), ["table.csv", "no rows"]),
     "no flows": (frame("flows", lambda f: f[:0]), ["flows.csv", "no rows"]),
 }

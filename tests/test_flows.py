@@ -29,7 +29,7 @@ def square(files):
         lambda matrix: matrix.fillna(0).rename_axis(None).to_csv("m.csv", sep=";", decimal=","),
         lambda matrix: matrix.add_prefix("X").iloc[::-1].to_csv("m.csv"),
         lambda matrix: (
-            pd.concat([matrix, matrix.sum().to_frame("Total").T]).assign(Total=9).to_csv("m.csv")
+            pd.concat([matrix, matrix.sum().to_frame("All").T]).assign(All=9).to_csv("m.csv")
         ),
     ],
     ids=["plain", "European", "from R", "with totals"],

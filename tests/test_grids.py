@@ -140,3 +140,11 @@ def test_weighting_by_a_coarser_grid_of_people(tmp_path):
     geotiff(tmp_path / "people.tif", [[1.0, 1.0], [10.0, 60.0]], size=2)
     found = means(tmp_path, pm={"file": "pm.nc", "population": "people.tif"})
     assert found.loc[0, "straddling"] == pytest.approx((10 * 201 + 30 * 202) / 40)
+
+
+def test_a_files_name_dates_its_lone_layer(tmp_path):
+    netcdf().assign_coords(time=pd.Timestamp("2021-01-01")).to_netcdf(tmp_path / "pm_202007.nc")
+    assert list(means(tmp_path, pm="pm_202007.nc").index) == [2021]
+    assert list(means(tmp_path, pm="pm_{year}07.nc").index) == [2020]
+    with pytest.raises(mobex.InputError, match="all twelve"):
+        means(tmp_path, pm="pm_{year}{month}.nc")

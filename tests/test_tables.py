@@ -267,3 +267,61 @@ def test_a_join_finds_each_area_however_it_is_spelled(numbers, unit, origin, des
 def test_an_id_in_two_spellings_within_a_column_is_ambiguous():
     spelled = Spellings(pd.Series(["01", "001", "02"]), pd.Series(["1", "2"]))
     assert list(spelled(pd.Series(["1", "2", "01"]))) == ["1", "02", "01"]
+
+
+def test_another_columns_points_do_not_settle_a_semicolon_file(files):
+    files.table["people"] = (1000 + files.table.index).map("{:,}".format).str.replace(",", ".")
+    files.write()
+    files.table.to_csv("table.csv", sep=";", index=False)
+    with pytest.raises(mobex.InputError, match="'people': this could be a decimal mark"):
+        mobex.load_study("study.yml")
+
+
+def test_a_prefix_of_ids_that_may_all_have_lost_a_zero(files):
+    files.settings["columns"]["region_prefix"] = 2
+    for frame, column in [
+        (files.table, "id"),
+        (files.flows, "origin"),
+        (files.flows, "destination"),
+    ]:
+        frame[column] = frame[column].astype(int) + 6001
+    with pytest.raises(mobex.InputError, match="leading zero"):
+        files.load()
+    files.settings["tables"] = [{"file": "table.csv", "unit": {"id": 5}}]
+    assert set(files.load().cross_section().region) == {"06"}
+
+
+def test_a_crosswalk_adds_up_shares_and_asks_about_clashes(files):
+    files.table = files.table.replace({"id": {"00000": "Z"}})
+    links = pd.DataFrame({"from": "Z", "to": ["00000"] * 3 + ["00001"], "pop": 10})
+    links.to_csv("links.csv", index=False)
+    crosswalk = {"file": "links.csv", "from": "from", "to": "to", "share": "pop"}
+    files.settings["tables"] = [{"file": "table.csv", "crosswalk": crosswalk}]
+    with pytest.raises(mobex.InputError, match="unlisted: keep"):
+        files.load()
+    crosswalk["unlisted"] = "keep"
+    split, whole = files.table["people"][[240, 241]]
+    found = files.load().cross_section().population[:2]
+    assert found.tolist() == pytest.approx([0.75 * split, whole + 0.25 * split])
+
+
+def test_placeholder_rows_cost_nothing(files, strata):
+    clean = with_strata(files, strata)
+    unstated = strata.query("age == 'old'").assign(age="Not Stated", y=0.0, people=np.nan)
+    padded = pd.concat([strata, unstated, strata[:2].assign(id="old", y=np.nan, people=np.nan)])
+    padded.to_csv("wonder.csv", index=False, na_rep="Not Applicable")
+    files.settings["tables"][1:] = [
+        {"file": "wonder.csv", "crosswalk": {"codes": {"old": "00000"}}}
+    ]
+    np.testing.assert_allclose(files.load().cross_section(2002).outcome, clean.outcome)
+
+
+def test_stata_labels_are_categories_but_never_ids(files):
+    files.settings["columns"]["covariates"] = ["zone"]
+    clean = files.load()
+    files.table.astype({"zone": "category"}).to_stata("table.dta", write_index=False)
+    names = dict.fromkeys(range(120), "Washington")
+    flows = files.flows.astype({"origin": "int32", "destination": "int32"})
+    flows.to_stata("flows.dta", value_labels={"origin": names, "destination": names})
+    files.settings |= {"tables": "table.dta", "flows": {"file": "flows.dta", "measures": "time"}}
+    assert_same(files.load(), clean)

@@ -7,7 +7,7 @@ from mobex.errors import InputError, examples
 from mobex.study import file_schema
 from mobex.study.files import Folder
 from mobex.study.formats import read_chunks
-from mobex.study.ids import longest_number, plain_ids, prefixes, unpadded
+from mobex.study.ids import among, longest_number, plain_ids, prefixes, unpadded
 from mobex.study.source import Source
 
 # Published shares are rounded.
@@ -28,7 +28,13 @@ class Crosswalk:
                 for found in folder.find(settings.file)
                 for source in read_chunks(found.path, settings, settings.source, self._columns())
             )
-        links = links.drop_duplicates(None if settings.share else ["from", "to"])
+            if links.empty:
+                raise InputError(
+                    f"{settings.file}, column {settings.to!r}: every value is missing."
+                )
+        by_pair = links.groupby(["from", "to"], as_index=False, sort=False)["share"]
+        links = by_pair.sum() if settings.share else by_pair.first()
+        self._targets = unpadded(links["to"].drop_duplicates())
         spellings = links["from"].drop_duplicates()
         # Where it lists both 1001 and 01001, they are different places.
         self._exact = unpadded(spellings).duplicated().any()
@@ -76,15 +82,32 @@ class Crosswalk:
             to = prefixes(ids, self.settings.prefix, self.settings.width)
             return pd.DataFrame({"position": ids.index, "to": to, "share": 1.0})
         links = self._keys(ids).to_frame("key").join(self.links, on="key").sort_index(kind="stable")
-        if self.settings.file:
-            self.unlisted.update(ids[links.index[links["to"].isna()]])
-        to = links["to"].astype("str").fillna(ids)
+        to = links["to"].astype("str").fillna(self._unlisted(ids[links.index[links["to"].isna()]]))
         return pd.DataFrame(
             {"position": links.index, "to": to.array, "share": links["share"].fillna(1.0).array}
         )
 
+    def _unlisted(self, ids: pd.Series) -> pd.Series:
+        """What becomes of them. In a list of renamed codes, they are the unchanged ones."""
+        settings = self.settings
+        if settings.file:
+            self.unlisted.update(ids)
+        if settings.unlisted == "drop":
+            return "unlisted " + ids
+        if (
+            settings.file
+            and not settings.unlisted
+            and len(clash := ids[among(unpadded(ids), self._targets)])
+        ):
+            raise InputError(
+                f"{settings.file} does not list {examples(clash, 3)} in {settings.source!r}, but "
+                f"has such codes in {settings.to!r}. Give the crosswalk `unlisted: keep` if they "
+                "are the same areas, or `unlisted: drop` if not."
+            )
+        return ids
+
     def notes(self, source: str) -> list[str]:
         return [
-            f"{len(self.unlisted):,} ids in {source} are not in the crosswalk, and stay as they "
-            f"are ({examples(sorted(self.unlisted), 3)})."
+            f"{len(self.unlisted):,} ids in {source} are not in the crosswalk, and are not moved "
+            f"({examples(sorted(self.unlisted), 3)})."
         ] * bool(self.unlisted)

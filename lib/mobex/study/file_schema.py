@@ -46,6 +46,7 @@ class Crosswalk(TableFile):
     source: str = Field(default="", alias="from")
     to: str = ""
     share: str | None = None
+    unlisted: Literal["keep", "drop"] | None = None
     codes: dict[str, str] = {}
     prefix: PositiveInt | None = None
     width: int | None = Field(default=None, ge=1, le=30)

@@ -6,12 +6,13 @@ from pathlib import Path
 import pandas as pd
 
 from mobex.digests import digest, source_digest
+from mobex.errors import InputError
 from mobex.simulate.response import TRUE_CAUSES
 from mobex.study.files import Folder
 from mobex.study.flows.reading import FlowData, read_flows
 from mobex.study.inputs import Inputs
 from mobex.study.joining import Join, column_kinds
-from mobex.study.schema import Settings
+from mobex.study.schema import Columns, Settings
 from mobex.study.tables.entries import read_entry
 from mobex.study.tables.pieces import Contents
 from mobex.study.tables.standardising import read_standard
@@ -52,7 +53,19 @@ def _read(settings: Settings, folder: Folder, cache: Path) -> Inputs:
     standard = read_standard(outcome, folder)
     join = Join(columns, kinds, settings.flows, outcome, settings.restrict, standard)
     grids = partial(_grids, settings, folder, cache) if settings.grids else None
-    return join(tables, _flows(settings, folder, cache), grids)
+    inputs = join(tables, _flows(settings, folder, cache), grids)
+    if columns.region_prefix and not any(isinstance(t.unit, dict) for t in settings.tables):
+        _require_whole_ids(inputs.units, columns)
+    return inputs
+
+
+def _require_whole_ids(units: pd.Index, columns: Columns) -> None:
+    """The first few states' county and tract codes may all have lost a zero."""
+    if columns.region_prefix in (2, 5) and units.str.fullmatch(r"[1-9]\d{3}(\d{6})?").all():
+        raise InputError(
+            f"`region_prefix`: ids such as {units[0]} may be FIPS codes without their leading "
+            f"zero. State their true length in a table, as `unit: {{{columns.unit}: N}}`."
+        )
 
 
 def _flows(settings: Settings, folder: Folder, cache: Path) -> FlowData:

@@ -4,7 +4,7 @@ Every complaint names the table, the column and example rows.
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -25,7 +25,8 @@ MISSING_NUMBERS = [
     *("<na>", "#null!", "#div/0!", "missing", "not applicable", "not available"),
 ]
 WITHHELD = ["suppressed", "unreliable", "*"]
-MISSING_CODES = [-999, -9999, -99999, -666666666]
+# The long ones are the American Community Survey's.
+MISSING_CODES = [-999, -999.9, -9999, -99999, *(-111_111_111 * digit for digit in range(1, 10))]
 MOST_CATEGORIES = 500
 
 
@@ -46,6 +47,9 @@ class Source:
     headers: Sequence[str] = ()  # of the whole table, if the frame has only some columns
     missing: Sequence[str] = ()  # the study's own marks for a missing value
     footnotes: str = ""
+    # Semicolons usually go with decimal commas, so one column's points say little of another's.
+    points_in_doubt: bool = False
+    value_labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)  # Stata's
 
     @classmethod
     def of(cls, frame: pd.DataFrame, name: str) -> "Source":
@@ -54,13 +58,21 @@ class Source:
         frame = frame.reset_index(levels) if levels else frame
         return cls(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name, typed=True)
 
-    def under(self, options: TableFile) -> "Source":
+    def under(self, options: TableFile, whole: bool = True) -> "Source":
         """With the study's own marks, and only the rows that it asks for."""
         source = dataclasses.replace(
-            self, decimal=options.decimal or self.decimal, missing=options.missing
+            self,
+            decimal=options.decimal or self.decimal,
+            missing=options.missing,
+            points_in_doubt=self.points_in_doubt and not options.decimal,
         )
         for column, values in options.where.items():
             source.frame = source.frame[source.labels(column).isin(values)]
+            if whole and source.frame.empty:
+                held = self.labels(column).dropna().unique()
+                raise InputError(
+                    f"{self.name}, `where.{column}`: {unknown('value', values[0], held)}"
+                )
         return source
 
     def _positions(self, column: str) -> list[int]:
@@ -100,6 +112,9 @@ class Source:
     def labels(self, column: str) -> pd.Series:
         """The column as text; a whole number that was stored as 1001.0 becomes 1001."""
         codes, text = self._coded(column)
+        if names := self.value_labels.get(self.frame.columns[self._positions(column)[0]]):
+            text = text.replace({f"{code:.0f}": name for code, name in names.items()})
+        text = text.mask(text.str.lower().isin(MISSING_MARKS))
         return pd.Series(text.array.take(codes), self.frame.index, name=column)
 
     def coded_ids(self, columns: IdColumns) -> tuple[np.ndarray, pd.Series]:
@@ -168,21 +183,24 @@ class Source:
         return numbers
 
     def _parse(self, column: str) -> pd.Series:
-        if self.decimal == ".":
+        decimal = self.decimal
+        if self.points_in_doubt:
+            decimal = numerals.decimal_mark(self.cells(column).to_frame(), ";")
+        if decimal == ".":
             # Most columns are plain numbers, which Arrow reads far faster than what follows.
             with suppress(pa.ArrowException):
                 plain = pa.array(self.cells(column).astype("str")).cast(pa.float64())
                 return pd.Series(np.asarray(plain), self.frame.index, name=column)
         text = self._number_text(column)
-        if self.decimal is None:
+        if decimal is None:
             self.refuse(
                 text.str.fullmatch(numerals.EITHER_WAY),
                 "this could be a decimal mark or a thousands separator. Set `decimal` for this "
                 "file, or save it without thousands separators",
                 column,
             )
-        if self.decimal == "," or text.str.contains(r"[^-\d.e]").any():
-            text = numerals.plain(text, self.decimal)
+        if decimal == "," or text.str.contains(r"[^-\d.e]").any():
+            text = numerals.plain(text, decimal)
         try:
             return text.astype(float)
         except ValueError:
@@ -193,8 +211,11 @@ class Source:
 
     def covariate(self, column: str) -> pd.Series:
         """Numbers, or text for a categorical column."""
-        if is_numeric_dtype(self.cells(column)):
-            return self.numbers(column)
+        cells = self.cells(column)
+        if is_numeric_dtype(cells):
+            names = self.value_labels.get(self.frame.columns[self._positions(column)[0]], {})
+            coded = names and cells.dropna().isin(list(names)).all()
+            return self.labels(column) if coded else self.numbers(column)
         text = self._text(column)
         present = self._number_text(column).dropna()
         coded = present.str.fullmatch(r"0\d+").any() and present.str.fullmatch(r"\d+").all()

@@ -79,8 +79,14 @@ def _matrix(source: Source) -> Trips:
             f"{source.name}: a matrix has the same ids down its first column and along its "
             f"header, but these are in only one of them: {examples(odd)}."
         )
-    columns = [source.numbers(header, negative=False).fillna(0) for header in headers]
-    return _square(sparse.coo_array(np.column_stack(columns)), origins, destinations)
+    columns = [source.numbers(header, negative=False) for header in headers]
+    for header, column in zip(headers, columns, strict=True):
+        source.refuse(
+            column.isna() & (source.cells(header).astype("str").str.strip().str.len() > 0),
+            "missing values",
+            header,
+        )
+    return _square(sparse.coo_array(np.nan_to_num(np.column_stack(columns))), origins, destinations)
 
 
 def _stored_matrix(path: Path, flows: Flows, unit: str, folder: Folder) -> Trips:

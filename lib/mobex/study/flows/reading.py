@@ -60,7 +60,9 @@ def read_flows(flows: Flows, columns: Columns, folder: Folder) -> FlowData:
                 totals[year if columns.year or flows.year else None].add(piece, number)
             rows += len(trips.weight)
         if not rows:
-            raise InputError(f"{found.path.name} has no rows.")
+            raise InputError(
+                f"{found.path.name} has no rows{' that `where` keeps' * bool(flows.where)}."
+            )
     if len(totals) > 1 and (None in totals or not columns.year):
         raise InputError(
             f"{flows.file}: yearly flows need a year in every file, and `columns.year`."

@@ -20,6 +20,7 @@ from mobex.study.source import Source, comparable
 TEXT = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
 PARQUET = (".parquet", ".pq")
 EXCEL = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+STATISTICS_READERS = {".dta": "read_dta", ".sas7bdat": "read_sas7bdat", ".xpt": "read_xport"}
 CHUNK_ROWS = 1_000_000
 
 
@@ -45,7 +46,7 @@ def read_table(path: Path, options: TableFile, key: str | None) -> Source:
         elif name.endswith(EXCEL):
             source = without_notes(workbooks.read(path, options, key), key)
         else:
-            source = Source.of(_typed_frame(path, options, key), path.name)
+            source = _typed(path, options)
     return source.under(options)
 
 
@@ -57,10 +58,10 @@ def read_chunks(
     with reading(path):
         if name.endswith(TEXT):
             for source in text.chunks(path, options, key, wanted):
-                yield without_notes(source, key).under(options)
+                yield without_notes(source, key).under(options, whole=False)
         elif name.endswith(PARQUET):
             for source in _parquet_chunks(path, wanted):
-                yield source.under(options)
+                yield source.under(options, whole=False)
         else:
             yield read_table(path, options, key)
 
@@ -87,23 +88,23 @@ def _parquet_chunks(path: Path, wanted: set[str]) -> Iterator[Source]:
         yield Source(frame, path.name, typed=True, headers=table.schema.names)
 
 
-def _typed_frame(path: Path, options: TableFile, key: str | None) -> pd.DataFrame:
-    name = path.name.lower()
-    if name.endswith(PARQUET):
+def _typed(path: Path, options: TableFile) -> Source:
+    suffix = path.suffix.lower()
+    if suffix in PARQUET:
         require_within("rows in a table", row_count(path), path.name)
-        return pd.read_parquet(path)
+        return Source.of(pd.read_parquet(path), path.name)
     # The readers of these formats raise whatever their parsers meet.
     with reading(path, Exception):
-        if name.endswith(".dta"):
-            # Value labels make categories, but an id is its code.
-            frame, codes = (pd.read_stata(path, convert_categoricals=on) for on in (True, False))
-            return frame.assign(**{c: codes[c] for c in codes if comparable(c) == comparable(key)})
-        if name.endswith((".sas7bdat", ".xpt")):
+        if suffix in STATISTICS_READERS:
             import pyreadstat
 
-            read = pyreadstat.read_xport if name.endswith(".xpt") else pyreadstat.read_sas7bdat
-            return read(path, encoding=options.encoding)[0]
-        if name.endswith(".rds"):
+            frame, about = getattr(pyreadstat, STATISTICS_READERS[suffix])(
+                path, encoding=options.encoding
+            )
+            source = Source.of(frame, path.name)
+            source.value_labels = about.variable_value_labels
+            return source
+        if suffix == ".rds":
             import rdata
 
             # It warns of each class, such as a tibble's, that it reads as the parent class.
@@ -111,7 +112,7 @@ def _typed_frame(path: Path, options: TableFile, key: str | None) -> pd.DataFram
                 frame = rdata.read_rds(path, default_encoding=options.encoding or "utf-8")
             if not isinstance(frame, pd.DataFrame):
                 raise InputError(f"{path.name} holds no data frame.")
-            return frame.rename(columns=str)
+            return Source.of(frame.rename(columns=str), path.name)
     raise InputError(
         f"{path.name}: tables must be CSV, TSV, Parquet, Excel, Stata, SAS or RDS files."
     )

@@ -8,7 +8,7 @@ import pandas as pd
 from mobex.study.source import Source, comparable
 
 MOST_TITLE_LINES = 50
-TOTALS = ["Total", "TOTAL", "total", "Grand Total", "Grand total"]
+TOTALS = ["Total", "TOTAL", "total", "Grand Total", "Grand total", "All", "Sum"]
 # What no id looks like, but a footnote does.
 PROSE = r"\S\s+\S|:|^\s*[-*#]"
 
@@ -47,7 +47,7 @@ def without_notes(source: Source, key: str | None) -> Source:
     prose = lone_cells.str.contains(PROSE) & (frame.shape[1] > 1)
     notes = lone_cells[_blank(lone_cells) | prose] if may_be_id else lone_cells
     unwanted = notes.index
-    if holds(first, b"t") or holds(first, b"T"):
+    if any(holds(first, letter) for letter in (b"l", b"L", b"m")):
         totals = frame.index[first.isin(TOTALS)]
         # "Total" may also be a level of a column such as sex, beside an id.
         if key in source and not may_be_id and comparable(frame.columns[0]) != "notes":

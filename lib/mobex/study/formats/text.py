@@ -147,13 +147,18 @@ def _source(path: Path, layout: Layout, cells: pd.DataFrame) -> Source:
     return source
 
 
+def _with_decimal(source: Source, layout: Layout, decimal: str | None) -> Source:
+    in_doubt = (layout.separator, decimal) == (";", ".")
+    return dataclasses.replace(source, decimal=decimal, points_in_doubt=in_doubt)
+
+
 def read(path: Path, options: TableFile, key: str | None) -> Source:
     layout = _layout(path, options, key, _start(path))
     if not layout.header:
         raise InputError(f"{path.name} has no rows.")
     cells = pd.concat(_frames(path, layout, list(range(layout.width)))).sort_index()
     source = _source(path, layout, cells)
-    return dataclasses.replace(source, decimal=decimal_mark(source.frame, layout.separator))
+    return _with_decimal(source, layout, decimal_mark(source.frame, layout.separator))
 
 
 def chunks(path: Path, options: TableFile, key: str, wanted: set[str]) -> Iterator[Source]:
@@ -173,5 +178,5 @@ def chunks(path: Path, options: TableFile, key: str, wanted: set[str]) -> Iterat
     decimal = None
     for cells in _frames(path, layout, kept):
         source = _source(path, layout, cells)
-        source.decimal = decimal = decimal or decimal_mark(source.frame, layout.separator)
-        yield source
+        decimal = decimal or decimal_mark(source.frame, layout.separator)
+        yield _with_decimal(source, layout, decimal)

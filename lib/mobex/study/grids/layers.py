@@ -1,5 +1,6 @@
 """The layers of NetCDF and GeoTIFF files: one map for each year, month or day."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -14,12 +15,12 @@ from pyproj.exceptions import CRSError
 
 from mobex.errors import InputError, examples, unknown
 from mobex.study.file_schema import Raster
-from mobex.study.files import Folder, Found
+from mobex.study.files import DATE_PARTS, Folder, Found
 from mobex.study.formats import reading
 
 X_NAMES, Y_NAMES = ("lon", "longitude", "x"), ("lat", "latitude", "y")
-# Some publishers mark the sea with -999.9, and do not declare it.
-LOWEST_VALUE = -998
+# Some publishers mark the sea with -999.9, and do not declare it; NetCDF's own mark is 9.97e36.
+LOWEST_VALUE, HIGHEST_VALUE = -998, 1e30
 
 
 class Axis(NamedTuple):
@@ -84,7 +85,7 @@ class Layer:
             box = (slice(int(index.min()), int(index.max()) + 1) for index in (rows, columns))
             with reading(self.path, RuntimeError):
                 values[inside] = self.window(*box)[rows - rows.min(), columns - columns.min()]
-        return np.where(np.isfinite(values) & (values > LOWEST_VALUE), values, np.nan)
+        return np.where((values > LOWEST_VALUE) & (values < HIGHEST_VALUE), values, np.nan)
 
 
 def layers_of(raster: Raster, folder: Folder) -> list[Layer]:
@@ -107,14 +108,16 @@ def _geotiff(found: Found, raster: Raster) -> Iterator[Layer]:
     with rasterio.open(path, driver="GTiff") as file:
         place, crs = file.transform, _crs(raster.crs or file.crs, path)
         mesh = Mesh(Axis(place.c, place.a, file.width), Axis(place.f, place.e, file.height), crs)
-        bands = list(file.indexes)
+        bands, names = list(file.indexes), [name or "" for name in file.descriptions]
+    years = [int(name) for name in names if re.fullmatch(DATE_PARTS["year"], name)]
+    by_year = len(years) == len(bands)
     if place.b or place.d:
         raise InputError(f"{path.name}: the grid is rotated. Resample it with north up.")
     if raster.variable:
         if raster.variable not in map(str, bands):
             raise InputError(f"{path.name}: {unknown('band', raster.variable, bands)}")
         bands = [int(raster.variable)]
-    if len(bands) not in (1, 12):
+    if len(bands) not in (1, 12) and not by_year:
         raise InputError(f"{path.name} has {len(bands)} bands. Give one's number as `variable`.")
 
     def window(band: int, rows: slice, columns: slice) -> np.ndarray:
@@ -125,7 +128,8 @@ def _geotiff(found: Found, raster: Raster) -> Iterator[Layer]:
 
     for band in bands:
         month = band if len(bands) == 12 else found.month
-        yield Layer(path, mesh, partial(window, band), found.year, month)
+        date = (years[band - 1], None) if by_year else (found.year, month)
+        yield Layer(path, mesh, partial(window, band), *date)
 
 
 def _axis(coordinates: xr.DataArray, path: Path) -> Axis:
@@ -172,19 +176,22 @@ def _netcdf(found: Found, raster: Raster) -> Iterator[Layer]:
 
         return Layer(path, mesh, window, year, month, moment)
 
+    if "time" in values.coords and values["time"].ndim == 0:
+        values = values.expand_dims("time")
     dated = [d for d in values.dims[:-2] if hasattr(values[d], "dt") or d in ("year", "month")]
     values = values.squeeze(
         [d for d in values.dims[:-2] if d not in dated and values.sizes[d] == 1]
     )
     if values.ndim > 2 + len(dated[:1]):
         raise InputError(f"{path.name}: only dates may vary beside place, not {values.dims[:-2]}.")
-    if not dated:
-        yield layer(values, found.year, found.month)
-    for one in values if dated else []:
+    if values.size == mesh.x.size * mesh.y.size and (found.year or not dated):
+        # A lone layer's stamp may be the end of its period, so the file's name goes first.
+        yield layer(values.squeeze(dated), found.year, found.month)
+        return
+    for one in values:
         time = one[dated[0]]
         if hasattr(time, "dt"):
-            month = found.month or int(time.dt.month)
-            yield layer(one, int(time.dt.year), month, str(time.to_numpy()))
+            yield layer(one, int(time.dt.year), int(time.dt.month), str(time.to_numpy()))
         else:
             stamp = {"year": found.year, "month": found.month} | {str(dated[0]): int(time)}
             yield layer(one, stamp["year"], stamp["month"])

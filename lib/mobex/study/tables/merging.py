@@ -49,16 +49,19 @@ def merged(piece: Piece, keys: list[str], kind: Kind) -> Piece:
             "Give this table a `weight`: a column such as the population, or `equal`."
         )
     weight = rows["weight"].to_numpy() if weighed else np.ones(len(rows))
-    # A row that stands alone needs no weight.
-    weight = np.where(np.bincount(group)[group] == 1, np.nan_to_num(weight) + 1e-300, weight)
+    # A row with neither weight nor value is a retired code; one that stands alone needs no weight.
+    weight = np.where(np.isnan(weight) & values.isna(), 0, weight)
+    weight = np.where(np.bincount(group)[group] == 1, 1, weight)
     result = groups.head(1)[keys].reset_index(drop=True)
     if weighed:
-        result["weight"] = np.bincount(group, rows["weight"])
+        result["weight"] = np.bincount(group, rows["weight"].where(weight != 0, 0))
     if not is_numeric_dtype(values):
         heaviest = values.iloc[np.argsort(-weight, kind="stable")]
         result["value"] = heaviest.groupby(pd.Series(group, rows.index)).first()
     elif kind == "count":
-        result["value"] = np.bincount(group, np.where(values.isna() & (weight < 1e-9), 0, values))
+        result["value"] = np.bincount(
+            group, np.where(weight == 0, values.fillna(0), values + 0 * weight)
+        )
         result["value"] = result["value"].where(np.bincount(group, values.notna()) > 0)
     else:
         if kind not in ("rate", "outcome", "error"):

@@ -31,6 +31,11 @@ def _require_same_strata(one: pd.Series, name: str, other: pd.Series, other_name
         )
 
 
+def _is_real(rows: pd.DataFrame) -> pd.Series:
+    """Whether each row's stratum has people anywhere."""
+    return rows.groupby(level="stratum")["people"].transform("sum") > 0
+
+
 def standardised(events: Piece, people: Piece, method: str, standard: pd.Series | None) -> Piece:
     """Events per person. The reference is all areas and years together, so that years compare.
 
@@ -50,7 +55,10 @@ def standardised(events: Piece, people: Piece, method: str, standard: pd.Series 
     rows = pd.DataFrame({"people": sizes}).reindex(sizes.index.union(counts.index))
     # A tabulation of deaths has no row for a stratum without any; a suppressed one stays missing.
     rows["events"] = counts.reindex(rows.index, fill_value=0.0)
-    rows = rows[(rows["people"] != 0) | (rows["events"] > 0)]
+    # WONDER has rows such as "Not Stated", with no population and no events.
+    rows = rows[
+        (rows["people"] > 0) | (rows["events"] > 0) | rows["people"].isna() & _is_real(rows)
+    ]
     rows = rows.assign(people=rows["people"].where(rows["people"] > 0)).reset_index()
     totals = rows.dropna().groupby("stratum")[["events", "people"]].sum()
     if method == "indirect":
@@ -65,5 +73,8 @@ def standardised(events: Piece, people: Piece, method: str, standard: pd.Series 
         _require_same_strata(rows["stratum"], events.file, standard.index, "`outcome.standard`")
         terms = rows["events"] / rows["people"] * rows["stratum"].map(standard / standard.sum())
         rate = rows.assign(term=terms).groupby(area)["term"].sum(min_count=len(standard))
-    tabulated = rate.index.isin(counts.index.droplevel("stratum"))
-    return dataclasses.replace(events, rows=rate[tabulated].rename("value").reset_index())
+    rates = rate.rename("value").reset_index()
+    # An area or a year that the events never mention was not tabulated; it is not free of them.
+    for key in area:
+        rates = rates[rates[key].isin(counts.index.unique(key))]
+    return dataclasses.replace(events, rows=rates)
