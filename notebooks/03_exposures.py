@@ -36,8 +36,8 @@ study
 #
 # Both maps share one colour scale. The right one is smoother, because it is an average. Look for
 # clean areas beside polluted ones: their residents meet more pollution than their address suggests.
-# Areas that the analysis leaves out are blank. In JupyterLab, two menus choose the pollutant and
-# the region. (The paper's figure 1.)
+# Areas that the analysis leaves out are blank. In JupyterLab, menus choose the year, the pollutant
+# and the region. (The paper's figure 1.)
 
 # %%
 areas = exposures.by_area(study, year)

@@ -19,7 +19,7 @@
 study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 year = None  # the year of the outcome; None means the last
-estimator = "all"  # basis, bart, ipw, pymc or pymc-bart; "all" means the study's list
+estimator = "all"  # basis, bart, ipw, dr, pymc or pymc-bart; "all" means the study's list
 
 # %%
 from IPython.display import display
@@ -28,6 +28,7 @@ import mobex
 from mobex import plots
 from mobex.analyses import diagnostics, findings, main_effects
 from mobex.display import table
+from mobex.plots.explorers import explore_effects
 
 study = mobex.load_study(study, out)
 year = study.resolve_year(year)
@@ -61,8 +62,10 @@ findings.describe_errors(study)
 #   pays with wider intervals.
 # - `ipw` reweights the observed areas until they resemble the shifted ones, with no model of the
 #   outcome. It is noisy when populations are small or the shift is large.
+# - `dr` is doubly robust: it joins those weights to a model of the outcome, and is right if either
+#   is.
 # - `pymc` and `pymc-bart` are the first two models as PyMC samples them: slower, and open to
-#   editing.
+#   editing. `pymc` can also model counts of events, and then gives rate ratios.
 #
 # Each is fitted three times: **with mobility**; with home exposure and **time at home only**; and
 # **without mobility**, as most studies are. If the second agrees with the first, any difference
@@ -114,6 +117,9 @@ findings.table(
     study, findings.select(effects, average="people"), ["estimator", "exposures"], "model"
 )
 
+# %%
+main_effects.rate_ratios(effects)
+
 # %% [markdown]
 # ## Did the fitting work?
 #
@@ -121,8 +127,8 @@ findings.table(
 # most 1.01, and its effective sample size (ESS) at least 400. An effect that misses either carries
 # a warning.
 #
-# For `ipw`, the weighted areas should match the shifted ones in mean and in variance, with no
-# weight so large that a few areas decide the answer.
+# For `ipw` and `dr`, the weighted areas should match the shifted ones in mean and in variance, with
+# no weight so large that a few areas decide the answer.
 
 # %%
 for fit in fits:
@@ -133,8 +139,14 @@ for fit in fits:
 display(table(diagnostics.convergence(study, fits)), table(diagnostics.weights(study, fits)))
 
 # %% [markdown]
-# A stored fit answers other questions without sampling again. In the notebook, try
+# ## Other shifts and subgroups
+#
+# A stored fit answers other questions without sampling again. In JupyterLab, controls choose the
+# estimator, the size of the shift and the subgroup. In code, try
 # `fits[0].effect(mobex.Shift(sd=-0.1), part="spillover")`, which is in the outcome's own units.
+
+# %%
+explore_effects(study, year, estimator)
 
 # %%
 study.record(effects)

@@ -27,7 +27,7 @@ from mobex.display import table
 
 study = mobex.load_study(study, out)
 year = study.resolve_year(year)
-availability.notice(study, "components", estimator)
+availability.notice(study, "single_exposures", estimator)
 
 # %%
 findings.describe_shifts(study)
@@ -58,6 +58,17 @@ components.describe(study, effects)
 
 # %%
 table(components.support(effects))
+
+# %% [markdown]
+# ## Exposure-response curves
+#
+# Each curve is the mean outcome if one pollutant stood at that level everywhere, less that at its
+# median, with a 95% band. The others stay as observed. The curve away from home should be the
+# flatter, since people spend less time there. A curve runs from the 1st to the 99th percentile, and
+# its ends rest on few areas. Only the models of the outcome give curves.
+
+# %%
+plots.curves(study, components.curves(study, year, estimator))
 
 # %%
 study.record(effects)

@@ -10,8 +10,8 @@
 # # Panel models
 #
 # Can the years themselves remove confounding? A yearly fit compares different areas, which differ
-# in ways that no covariate records. The two models here each give up part of that comparison, and
-# with it some of those differences. Both are forms of `basis`.
+# in ways that no covariate records. The models here each give up part of that comparison, and
+# with it some of those differences. The first two are forms of `basis`, and the last of `bart`.
 
 # %% tags=["parameters"]
 study = "params/demo.yml"  # the study file
@@ -20,7 +20,7 @@ out = None  # where results go; None means outputs/<name>
 # %%
 import mobex
 from mobex import plots
-from mobex.analyses import availability, findings, panel
+from mobex.analyses import availability, findings, panel, panel_trees
 
 study = mobex.load_study(study, out)
 study
@@ -72,6 +72,22 @@ findings.table(study, findings.select(stacked), ["exposures"], "model")
 # %%
 panel.describe_stacked(study, stacked)
 
+# %% [markdown]
+# ## Trees, within areas
+#
+# Here `bart` has a level for every area and one for every year, so that it too learns only from how
+# areas change relative to each other. It needs no assumption about the shape of the effect. An
+# area's errors may persist from year to year, so the interval is widened by as much as clustering
+# widens a spline model's.
+
 # %%
+availability.notice(study, "panel_trees")
+
+# %%
+trees = panel_trees.estimate(study)
+panel_trees.describe(study, trees)
+
+# %%
+study.record(trees)
 study.record(differenced)
 study.record(stacked)

@@ -29,6 +29,7 @@ import mobex
 from mobex import plots
 from mobex.analyses import availability, bias_formulas, findings, noisy_mobility, sensitivity
 from mobex.display import table
+from mobex.plots.explorers import explore_confounding
 
 study = mobex.load_study(study, out)
 year = study.resolve_year(year)
@@ -46,16 +47,18 @@ availability.notice(study, "sensitivity", estimator)
 #   bound.
 # - **Worst case** widens the fitted interval by the largest bias that a confounder of that strength
 #   could cause.
+#
+# In JupyterLab, the sliders under the table set the confounder's strength.
 
 # %%
 cases = sensitivity.analyse(
     study, year, estimator, (strength_with_exposures, strength_with_outcome)
 )
 effects = sensitivity.estimate(study, cases)
-plots.intervals(study, sensitivity.labelled(effects), by="series")
+findings.table(study, sensitivity.labelled(effects), ["estimator", "exposures"], "series")
 
 # %%
-findings.table(study, sensitivity.labelled(effects), ["estimator", "exposures"], "series")
+explore_confounding(study, cases)
 
 # %%
 sensitivity.describe(study, effects)

@@ -28,6 +28,9 @@ from mobex.analyses import (
     gate,
     noisy_mobility,
     panel,
+    panel_trees,
+    policy,
+    policy_findings,
     positivity,
     sensitivity,
     spatial,
@@ -138,6 +141,7 @@ display(availability.notice(study, "differencing"), availability.notice(study, "
 display(plots.across_years(study, by_lag, "series", panels=["exposures"]))
 display(findings.table(study, by_lag, ["exposures", "year"], "series"))
 display(panel.describe_differenced(study, both_panels), panel.describe_stacked(study, both_panels))
+panel_trees.describe(study, both_panels)
 
 # %% [markdown]
 # ## Who is most affected?
@@ -161,9 +165,25 @@ findings.table(study, extremes, ["estimator", "year"], "series")
 
 # %%
 parts = summary.recorded(study, "components")
-display(availability.notice(study, "components"))
+display(availability.notice(study, "single_exposures"))
 display(plots.across_years(study, parts, "estimator", panels=["exposures", "policy"]))
 findings.table(study, parts, ["exposures", "policy", "year"], "estimator")
+
+# %% [markdown]
+# ## What would the policies do?
+#
+# Each year's policy page says what each one is, and who gains. Beside every answer stand simpler
+# models. Where one has the opposite sign, or a policy extrapolates, the number is marked, and
+# supports no conclusion.
+
+# %%
+policies = policy_findings.totals(study, summary.recorded(study, "policy"))
+scale = policy.main_scale(study)[1]
+display(availability.notice(study, "policy"))
+display(
+    plots.across_years(study, policies.query("variant == 'main'"), "estimator", ["policy"], scale)
+)
+findings.table(study, policy_findings.by_model(policies), ["policy", "year"], "model", scale)
 
 # %% [markdown]
 # ## Where people spend their time

@@ -21,11 +21,14 @@ exposures:
 units: {bc: µg/m³, nh4: µg/m³, no3: µg/m³, om: µg/m³, so4: µg/m³, pm25: µg/m³}
 
 years: 2011-2013
-estimators: [basis, bart, ipw]
+estimators: [basis, bart, ipw, dr]
 shift_sd: 0.05
 subgroups: [pct_dual, mean_age, pct_white]
 components: {carbon: [bc, om], inorganic: [nh4, no3, so4]}
 panel_lags: [6, 8]
+policies:
+  pm25 standard of 8.5: {cap: {pm25: 8.5}}
+  Massachusetts sulphate cut: {scale: {so4: 0.95}, regions: [MA], floor: 0.5}
 cross_check: true
 seed: 1
 options: {pymc-bart: {iterations: 1000}}

@@ -29,4 +29,6 @@ options:
 subgroups: [pct_dual, mean_age, pct_white]
 components: {carbon: [bc, om], inorganic: [nh4, no3, so4]}
 panel_lags: [6, 8, 10]
+policies:
+  pm25 standard of 9: {cap: {pm25: 9}}
 seed: 1

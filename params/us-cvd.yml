@@ -60,4 +60,6 @@ geometry: {file: cb_2019_us_county_20m.zip, unit: GEOID}
 
 subgroups: [poverty, income]
 panel_lags: [6, 8, 10]
+policies:
+  pm25 standard of 9: {cap: {pm25: 9}}
 seed: 1

@@ -1,8 +1,9 @@
 """Text and tables for notebooks. Whatever is passed in is shown as text, never as markup."""
 
 import math
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
@@ -10,6 +11,22 @@ import pandas as pd
 
 # JupyterLab would otherwise typeset whatever stands between two dollar signs.
 _PLAIN = "mathjax_ignore tex2jax_ignore"
+# Outputs that only the report reads. JupyterLab would show the usual types itself.
+PDF, CSV = "application/x-mobex-pdf", "text/x-mobex-csv"
+REPORT_VARIABLE = "MOBEX_FOR_REPORT"
+
+
+def for_report() -> bool:
+    """Whether this kernel runs for `mobex run`, whose report links figures and tables as files."""
+    return REPORT_VARIABLE in os.environ
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    """Labels come from the data, and a spreadsheet would run any that is a formula."""
+    formula = r"^([=+\-@\t\r])"
+    headers = [re.sub(formula, r"'\1", str(column)) for column in frame.columns]
+    cells = frame.astype(object).replace(formula, r"'\1", regex=True)
+    return cells.to_csv(index=False, header=headers, lineterminator="\n")
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,6 +35,11 @@ class Shown:
 
     html: str
     text: str
+    csv: str = ""
+
+    def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, object]]:
+        data = {"text/html": self.html, "text/plain": self.text}
+        return data | ({CSV: self.csv} if self.csv and for_report() else {}), {}
 
     def _repr_html_(self) -> str:
         return self.html
@@ -43,6 +65,22 @@ def heading(text: str) -> Shown:
     return Shown(f'<h3 class="{_PLAIN}">{escape(text)}</h3>', text)
 
 
+class Displayed:
+    """Shows itself in a terminal, a notebook and the report as its `shown` does."""
+
+    def shown(self) -> Shown:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self.shown().text
+
+    def _repr_html_(self) -> str:
+        return self.shown().html
+
+    def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, object]]:
+        return self.shown()._repr_mimebundle_()
+
+
 def facts(title: str, values: Mapping[str, object]) -> Shown:
     """A titled list of names and values."""
     rows = "".join(
@@ -50,13 +88,17 @@ def facts(title: str, values: Mapping[str, object]) -> Shown:
         for name, value in values.items()
     )
     html = f'<table class="facts {_PLAIN}"><caption>{escape(title)}</caption>{rows}</table>'
-    return Shown(
-        html, "\n".join([title, *(f"  {name}: {value}" for name, value in values.items())])
-    )
+    text = "\n".join([title, *(f"  {name}: {value}" for name, value in values.items())])
+    return Shown(html, text, as_csv(pd.DataFrame(values.items(), columns=[title, "value"])))
 
 
-def table(frame: pd.DataFrame, title: str = "", digits: int = 3) -> Shown:
-    """The whole frame, with readable headers and numbers, and without an unnamed index."""
+def table(
+    frame: pd.DataFrame, title: str = "", digits: int = 3, export: pd.DataFrame | None = None
+) -> Shown:
+    """The whole frame, with readable headers and numbers, and without an unnamed index.
+
+    `export` takes its place in the report's CSV file.
+    """
     if frame.empty:
         return NOTHING
     if any(frame.index.names):
@@ -72,7 +114,7 @@ def table(frame: pd.DataFrame, title: str = "", digits: int = 3) -> Shown:
     html = cells.to_html(index=False, border=0, classes=_PLAIN)
     if title:
         html = html.replace("<thead>", f"<caption>{escape(title)}</caption><thead>", 1)
-    return Shown(html, cells.to_string(index=False))
+    return Shown(html, cells.to_string(index=False), as_csv(frame if export is None else export))
 
 
 def _cell(value: object, column: object, digits: int) -> str:
@@ -81,6 +123,11 @@ def _cell(value: object, column: object, digits: int) -> str:
     if isinstance(value, int) and column not in ("year", "lag"):
         return f"{value:,}"
     return number(value, digits) if isinstance(value, float) else str(value)
+
+
+def listed(items: Sequence[str]) -> str:
+    """`a, b and c`"""
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def _decimals(size: float, digits: int) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -105,6 +105,13 @@ def frame(rows: Iterable[dict[str, object]]) -> pd.DataFrame:
     return table.astype(types | texts | {"mobility": bool, "spatial": bool})
 
 
+def rescaled(row: dict[str, Any], factor: float) -> dict[str, Any]:
+    """A row in other units. A negative factor turns its interval round."""
+    lower, upper = sorted([factor * row["lower"], factor * row["upper"]])
+    scaled = {key: factor * row[key] for key in ("estimate", "truth") if key in row}
+    return row | scaled | {"lower": lower, "upper": upper, "sd": abs(factor) * row["sd"]}
+
+
 def warned(table: pd.DataFrame, warning: str | pd.Series) -> pd.Series:
     """The rows' warnings, with one more."""
     return (table["warning"] + "; " + warning).str.strip("; ")
@@ -129,10 +136,22 @@ def contrast(
 
     The direct part moves W alone. The spillover then moves G, at the shifted W.
     """
+    return contrast_from(data, data.change(policy), part, average, rows, with_away)
+
+
+def contrast_from(
+    data: CrossSection,
+    changes: tuple[np.ndarray, np.ndarray],
+    part: Part = "total",
+    average: Average = "units",
+    rows: np.ndarray | None = None,
+    with_away: bool = True,
+) -> Contrast:
+    """`contrast`, given dW and dG."""
     if part not in PARTS:
         raise InputError(unknown("part", part, PARTS))
     home, away = data.home.to_numpy(), data.away.to_numpy()
-    home_change, away_change = data.change(policy)
+    home_change, away_change = changes
     if not with_away:
         away = away_change = away[:, :0]
     observed = Exposures(home, away)

@@ -13,6 +13,10 @@ class UnsupportedShiftError(InputError):
     """The data hold too few areas that look like the shifted ones."""
 
 
+class NoChangeError(InputError):
+    """A policy leaves every exposure as it is."""
+
+
 def examples(values: Iterable[object], most: int = 5) -> str:
     """The first few values, for a message."""
     first = [str(value) for value in islice(values, most + 1)]

@@ -48,6 +48,11 @@ def fit(
     return Fit(data, estimator, mobility=mobility, spatial=spatial, seed=seed, **options).sample()
 
 
+def code_digest() -> str:
+    """A hash of the code that draws depend on."""
+    return source_digest("estimators/**/*.py", "fitting.py", "convergence.py")
+
+
 class Fit:
     """An estimator on one cross-section. It answers any policy without being fitted again."""
 
@@ -82,7 +87,7 @@ class Fit:
         self.mobility: Mobility = mobility if mobility == "tau_only" else bool(mobility)
         self.options = parse_options(estimator, options)
         self.design = design_of(data, self.mobility, self.spatial)
-        self.model = kind(self.design, self.options, self.seed)
+        self.model = kind.create(self.design, self.options, self.seed)
         self.trace = xr.DataTree()
         if len(data) < (needed := self.model.column_count() + SPARE_ROWS):
             raise InputError(
@@ -99,9 +104,14 @@ class Fit:
     @property
     def posterior(self) -> xr.Dataset:
         """The draws, for ArviZ; `omega` is the total effect of Shift(sd=0.05)."""
-        if not self.is_sampled:
-            raise InputError(f"`{self.estimator}` is a weighting estimator, and has no draws.")
+        _ = self._outcome_model
         return self.trace["posterior"].to_dataset()
+
+    @property
+    def _outcome_model(self) -> OutcomeModel:
+        if not isinstance(self.model, OutcomeModel):
+            raise InputError(f"`{self.estimator}` is a weighting estimator, and has no draws.")
+        return self.model
 
     @property
     def units(self) -> pd.DataFrame:
@@ -116,9 +126,8 @@ class Fit:
 
     def key(self) -> str:
         """A hash of everything that the draws depend on."""
-        source = source_digest("estimators/**/*.py", "fitting.py", "convergence.py")
         settings = (self.estimator, self.options.model_dump(), self.seed)
-        return digest(self.design.digest(), *settings, source)
+        return digest(self.design.digest(), *settings, code_digest())
 
     def sample(self) -> "Fit":
         if not isinstance(self.model, OutcomeModel):
@@ -155,7 +164,7 @@ class Fit:
         """
         if baseline not in ("model", "observed"):
             raise InputError(unknown("baseline", baseline, ["model", "observed"]))
-        effect = self._estimate(self.contrast(policy, part, average))
+        effect = self.estimate(self.contrast(policy, part, average))
         if baseline == "model":
             return effect
         plain = (
@@ -199,7 +208,19 @@ class Fit:
         self, policy: Policy, rows: np.ndarray, part: Part = "total", average: Average = "units"
     ) -> Effect:
         """The effect on the units at some positions."""
-        return self._estimate(self.contrast(policy, part, average, rows))
+        return self.estimate(self.contrast(policy, part, average, rows))
+
+    def rate_ratio(
+        self, policy: Policy, part: Part = "total", average: Average = "people"
+    ) -> Effect:
+        """The rate under the policy over that without it, from a model of counts."""
+        draws = self._outcome_model.ratio(self.trace, self.contrast(policy, part, average))
+        return Effect.from_draws(draws, len(self.data))
+
+    def unit_effects(self, policy: Policy, part: Part = "total") -> pd.Series:
+        """The posterior mean of each unit's own effect."""
+        changes = self._outcome_model.unit_changes(self.trace, self.contrast(policy, part))
+        return pd.Series(changes, self.data.units, name="effect")
 
     def weights(self, policy: Policy) -> Weights:
         """A weighting estimator's weights for the policy, in the order of `data.units`."""
@@ -229,9 +250,14 @@ class Fit:
         rows: np.ndarray | None = None,
     ) -> Contrast:
         """The two states of the world that an effect compares, as this model sees them."""
+        if not self.is_sampled and self.data.piles_up(policy):
+            raise UnsupportedShiftError(
+                f"`{self.estimator}` cannot weigh a cap or a floor: it puts many areas at one "
+                "level, so there is no ratio of densities. Use `basis` or `bart`."
+            )
         return effects.contrast(self.data, policy, part, average, rows, self.design.has_away)
 
-    def _estimate(self, contrast: Contrast) -> Effect:
+    def estimate(self, contrast: Contrast) -> Effect:
         if isinstance(self.model, OutcomeModel):
             draws = self.model.contrast(self.trace, contrast)
             return Effect.from_draws(draws, len(contrast.rows), self.model.reloadable)
@@ -279,5 +305,8 @@ def design_of(data: CrossSection, mobility: Mobility, spatial: bool = False) -> 
         exposure_names=tuple(data.home.columns),
         covariate_names=names,
         graph=data.graph if spatial else None,
+        people=None
+        if data.population is None or data.events_per is None
+        else data.population.to_numpy() / data.events_per,
         earlier=earlier,
     )

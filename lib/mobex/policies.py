@@ -1,69 +1,214 @@
 """Policies: each turns the exposure of every place (W) into a change (dW); section 2.3."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from numbers import Real
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
-from mobex.errors import InputError, examples, unknown
+from mobex.errors import InputError, NoChangeError, examples, unknown
+from mobex.study.ids import among, spelled_like
+from mobex.study.source import Source
+
+# One number for all the policy's exposures, or one for each of some.
+Amounts = float | Mapping[str, float]
 
 
+@dataclass(frozen=True, kw_only=True)
 class Policy(ABC):
-    name: str
+    """`exposures` limits what a single number applies to, and `where` the places, by id.
+
+    No cut goes below the `floor`, a background level; a place that is lower already stays so.
+    """
+
+    exposures: Collection[str] | None = None
+    where: Collection[object] | None = None
+    floor: Amounts | None = None
+    name: str = ""
+
+    may_change_nothing: ClassVar[bool] = False
 
     @abstractmethod
+    def _wanted(self, exposure: pd.DataFrame, sd: pd.Series) -> np.ndarray:
+        """dW if the policy acted everywhere, with no floor."""
+
+    def __post_init__(self) -> None:
+        for key, value in {"exposures": self.exposures, "where": self.where}.items():
+            if value is not None and (isinstance(value, str) or len(value) == 0):
+                raise InputError(f"`{key}` must be a list of at least one name, not {value!r}.")
+        if self.floor is not None and self.floor != -np.inf:
+            _check_amounts("floor", self.floor)
+
+    def _each(self, amounts: Amounts, names: pd.Index, otherwise: float) -> np.ndarray:
+        """A number for every exposure."""
+        if isinstance(amounts, int | float | Real):
+            amounts = dict.fromkeys(self.exposures or names, float(amounts))
+        for name in amounts:
+            if name not in names:
+                raise InputError(f"{self._title}: " + unknown("exposure", name, names))
+        return pd.Series(amounts, dtype=float).reindex(names, fill_value=otherwise).to_numpy()
+
+    @property
+    def _title(self) -> str:
+        return f"The policy {self.name!r}"
+
+    def _known(self, ids: pd.Series, places: pd.Index) -> pd.Series:
+        ids = spelled_like(ids, places)
+        if len(absent := ids[~among(ids, places)]):
+            raise InputError(
+                f"{self._title} names {len(absent)} places that have no exposure: "
+                f"{examples(absent)}. Ids look like {places[0]!r}."
+            )
+        return ids
+
+    def reaches(self, places: pd.Index) -> np.ndarray:
+        """Which places lie in the targeted area."""
+        if self.where is None:
+            return np.ones(len(places), bool)
+        return among(places, self._known(pd.Series(list(self.where)), places))
+
+    def _unbounded(self, exposure: pd.DataFrame, sd: pd.Series) -> np.ndarray:
+        return self._wanted(exposure, sd) * self.reaches(exposure.index)[:, None]
+
     def change(self, exposure: pd.DataFrame, sd: pd.Series) -> np.ndarray:
         """dW, shaped like `exposure` (places, exposures); `sd` is W's SD in the fitted units."""
+        values, change = exposure.to_numpy(), self._unbounded(exposure, sd)
+        floor = self._each({} if self.floor is None else self.floor, exposure.columns, np.nan)
+        change = np.where(np.isnan(floor), change, np.maximum(change, (floor - values).clip(max=0)))
+        # An exposure that has negative values already is no concentration.
+        negative = (values + change < 0) & (values >= 0).all(axis=0) & np.isnan(floor)
+        for column in np.flatnonzero(negative.any(axis=0))[:1]:
+            places = exposure.index[negative[:, column]]
+            raise InputError(
+                f"{self._title} would make {exposure.columns[column]} negative in {len(places):,} "
+                f"places ({examples(places, 3)}). Cut less, or give it a `floor`, such as 0."
+            )
+        if not change.any() and not self.may_change_nothing:
+            reached = exposure[self.reaches(exposure.index)]
+            levels = (f"{name} is {v.min():.3g} to {v.max():.3g}" for name, v in reached.items())
+            raise NoChangeError(
+                f"{self._title} changes nothing. Where it acts, {examples(levels)}."
+            )
+        return change
+
+    def piles_up(self, exposure: pd.DataFrame, sd: pd.Series) -> bool:
+        """Whether it brings different places to one level, which leaves no density to weight by."""
+        return self.floor is not None and bool(
+            (self.change(exposure, sd) != self._unbounded(exposure, sd)).any()
+        )
+
+
+def _check_amounts(key: str, amounts: object, exposures: Collection[str] | None = None) -> None:
+    by_name = hasattr(amounts, "items")
+    if by_name and exposures is not None:
+        raise InputError(f"`{key}` names its own exposures; `exposures` goes with a single number.")
+    values = list(dict(amounts).values()) if by_name else [amounts]  # type: ignore[call-overload]
+    if not all(isinstance(value, Real) and math.isfinite(value) for value in values):
+        raise InputError(f"`{key}` must hold a finite number, not {examples(values)}.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Shift(Policy):
-    """Add a fixed amount to some exposures: `sd` standard deviations, or `by` their own units.
-
-    `exposures` limits which ones `sd` moves, and `where` the places, by id.
-    """
+    """Add a fixed amount to some exposures: `sd` standard deviations, or `by` their own units."""
 
     sd: float | None = None
     by: Mapping[str, float] | None = None
-    exposures: Collection[str] | None = None
-    where: Collection[object] | None = None
     name: str = "shift"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if (self.sd is None) == (self.by is None):
             raise InputError("Shift takes either `sd` or `by`, such as Shift(sd=0.05).")
-        if self.by is not None and self.exposures is not None:
-            raise InputError("`by` names its own exposures; `exposures` goes with `sd`.")
-        if self.by is not None and not hasattr(self.by, "items"):
+        if self.by is None:
+            _check_amounts("sd", self.sd)
+        elif not hasattr(self.by, "items"):
             raise InputError("`by` maps exposures to amounts, such as by={'so4': -0.5}.")
-        amounts = [self.sd] if self.by is None else list(dict(self.by).values())
-        if not all(isinstance(amount, Real) and np.isfinite(amount) for amount in amounts):
-            raise InputError(f"A shift must be a finite number, not {examples(amounts)}.")
-        for key, value in {"exposures": self.exposures, "where": self.where}.items():
-            if value is not None and (isinstance(value, str) or len(value) == 0):
-                raise InputError(f"`{key}` must be a list of at least one name, not {value!r}.")
+        else:
+            _check_amounts("by", self.by, self.exposures)
+
+    # A shift of zero is the usual check that an estimator gives zero.
+    may_change_nothing = True
 
     def amounts(self, sd: pd.Series) -> pd.Series:
         """The shift of each exposure, in its own units."""
-        chosen = self.exposures if self.by is None else dict(self.by)
-        names = list(dict.fromkeys(sd.index if chosen is None else chosen))
-        for name in names:
-            if name not in sd.index:
-                raise InputError("Shift: " + unknown("exposure", name, sd.index))
-        amounts = self.sd * sd[names] if self.by is None else pd.Series(self.by, dtype=float)
-        return amounts.reindex(sd.index, fill_value=0.0)
+        if self.by is None:
+            return sd * self._each(self.sd or 0.0, sd.index, 0.0)
+        return pd.Series(self._each(dict(self.by), sd.index, 0.0), sd.index)
 
-    def change(self, exposure: pd.DataFrame, sd: pd.Series) -> np.ndarray:
-        reached = np.ones(len(exposure), bool)
-        if self.where is not None:
-            wanted = pd.Index(list(self.where)).astype(str)
-            if len(absent := wanted.difference(exposure.index)):
-                raise InputError(
-                    f"Shift: `where` names {len(absent)} places that have no exposure: "
-                    f"{examples(absent)}. Ids are text, such as {exposure.index[0]!r}."
-                )
-            reached = exposure.index.isin(wanted)
-        return np.outer(reached, self.amounts(sd))
+    def _wanted(self, exposure: pd.DataFrame, sd: pd.Series) -> np.ndarray:
+        return self.amounts(sd).to_numpy()[None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scale(Policy):
+    """Multiply some exposures: `by={"so4": 0.9}` cuts sulphate by a tenth."""
+
+    by: Amounts
+    name: str = "scale"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_amounts("by", self.by, self.exposures)
+
+    def _wanted(self, exposure: pd.DataFrame, sd: pd.Series) -> np.ndarray:
+        return exposure.to_numpy() * (self._each(self.by, exposure.columns, 1.0) - 1)
+
+    def piles_up(self, exposure: pd.DataFrame, sd: pd.Series) -> bool:
+        return not self._each(self.by, exposure.columns, 1.0).all() or super().piles_up(
+            exposure, sd
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cap(Policy):
+    """A standard: wherever an exposure is above `at`, bring it down to that."""
+
+    at: Amounts
+    name: str = "cap"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_amounts("at", self.at, self.exposures)
+
+    def _wanted(self, exposure: pd.DataFrame, sd: pd.Series) -> np.ndarray:
+        return (self._each(self.at, exposure.columns, np.inf) - exposure.to_numpy()).clip(max=0)
+
+    def piles_up(self, exposure: pd.DataFrame, sd: pd.Series) -> bool:
+        return True
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Changes(Policy):
+    """Each place's own change, as an air quality model gives it.
+
+    `by` is indexed by id, with a column for each exposure that changes. Other places stay.
+    """
+
+    by: pd.DataFrame
+    name: str = "changes"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.by, pd.DataFrame) or self.by.empty:
+            raise InputError(
+                "`by` must be a frame, indexed by id, with a column for each exposure."
+            )
+
+    def _wanted(self, exposure: pd.DataFrame, sd: pd.Series) -> np.ndarray:
+        self._each(dict.fromkeys(self.by.columns, 0.0), exposure.columns, 0.0)
+        ids, source = (
+            self._known(self.by.index.to_series(), exposure.index),
+            Source.of(self.by, self._title),
+        )
+        changes = pd.DataFrame({name: source.numbers(name) for name in self.by.columns})
+        source.refuse(changes.isna().any(axis=1), "missing changes; write 0 for none")
+        source.refuse(ids.duplicated().set_axis(changes.index), "a place is listed twice")
+        return (
+            changes.set_axis(ids)
+            .reindex(exposure.index, columns=exposure.columns, fill_value=0.0)
+            .to_numpy()
+        )

@@ -7,10 +7,12 @@ from mobex.study.study import Study
 
 OPTIONAL = {
     "gate": "Effects by subgroup",
-    "components": "Effects of single exposures",
+    "single_exposures": "Effects of single exposures",
     "differencing": "Differencing between years",
     "stacked": "The stacked model",
+    "panel_trees": "Trees for the panel",
     "spatial": "Spatial effects",
+    "policy": "Policies",
 }
 
 
@@ -18,22 +20,28 @@ def why_skipped(study: Study, analysis: str) -> str:
     """The reason and the key that would turn the analysis on; nothing if it can run."""
     settings = study.settings
     if analysis == "panel_differencing":
-        reasons = [why_skipped(study, part) for part in ("differencing", "stacked")]
+        reasons = [why_skipped(study, part) for part in ("differencing", "stacked", "panel_trees")]
         return " ".join(reasons) if all(reasons) else ""
     fixed = [name for name in settings.all_exposures if not study.inputs.is_yearly(name)]
-    if analysis == "differencing" and settings.panel_lags and fixed:
+    if analysis in ("differencing", "panel_trees") and settings.panel_lags and fixed:
         return f"{OPTIONAL[analysis]}: skipped, because {', '.join(fixed)} has no yearly values."
     mixture = any(len(names) > 1 for names in settings.exposures.values())
     needs = {
         "gate": (settings.subgroups, "names no subgroups", "subgroups"),
-        "components": (mixture, "has no set of several exposures", "exposures"),
+        "single_exposures": (mixture, "has no set of several exposures", "exposures"),
         "differencing": (settings.panel_lags, "names no gaps between years", "panel_lags"),
+        "panel_trees": (
+            len(study.years) > 1 and "bart" in study.estimators and not fixed,
+            "needs `bart` and yearly exposures for two or more years",
+            "years",
+        ),
         "stacked": (settings.columns.region, "has no regions", "columns.region"),
         "spatial": (
             settings.geometry or settings.neighbours,
             "has no shapes or neighbours",
             "geometry",
         ),
+        "policy": (settings.policies, "names no policies", "policies"),
     }
     present, lack, key = needs.get(analysis, (True, "", ""))
     reason = f"skipped, because the study {lack}. The key `{key}` turns this on."
@@ -45,11 +53,17 @@ def takes(analysis: str, estimator: str) -> bool:
     # pymc-bart would have to be fitted again for every notebook.
     reusable = not issubclass(kind, OutcomeModel) or kind.reloadable
     return {
-        "gate": issubclass(kind, OutcomeModel) and reusable,
-        "components": reusable,
+        **dict.fromkeys(["gate", "curves", "policy"], issubclass(kind, OutcomeModel) and reusable),
+        "single_exposures": reusable,
         "sensitivity": estimator in ("basis", "bart"),
         "spatial": kind.supports_spatial,
     }.get(analysis, True)
+
+
+def runs(study: Study, notebook: str, estimator: str) -> bool:
+    """Whether a notebook has anything to do for an estimator."""
+    parts = ["single_exposures", "curves"] if notebook == "components" else [notebook]
+    return any(takes(part, estimator) and not why_skipped(study, part) for part in parts)
 
 
 def estimators(study: Study, analysis: str, estimator: str) -> list[str]:

@@ -82,8 +82,8 @@ def loose_ends(study: Study) -> list[str]:
         unmapped := inputs.units.difference(study.geometry.index)
     ):
         notes.append(
-            f"Areas without a shape: {len(unmapped):,} ({examples(unmapped, 3)}). They are analysed, "
-            "but are not mapped and have no neighbours."
+            f"Areas without a shape: {len(unmapped):,} ({examples(unmapped, 3)}). They are "
+            "analysed, but are not mapped and have no neighbours."
         )
     never_home = network.never_home.intersection(inputs.units)
     if len(never_home) and not inputs.time_at_home_column:

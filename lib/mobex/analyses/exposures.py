@@ -19,7 +19,9 @@ def by_area(study: Study, year: int | None) -> pd.DataFrame:
                 "away": data.away[exposure],
             }
             frames[exposure] = pd.DataFrame(values)
-    return pd.concat(frames, names=["exposure", "unit"]).reset_index()
+    areas = pd.concat(frames, names=["exposure", "unit"]).reset_index()
+    areas.attrs["year"] = study.resolve_year(year)
+    return areas
 
 
 def compare(areas: pd.DataFrame) -> pd.DataFrame:

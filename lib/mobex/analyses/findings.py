@@ -6,14 +6,19 @@ import pandas as pd
 from mobex import display
 from mobex.estimators import estimator_class
 from mobex.fitting import MODELS
+from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.study import Study
 
 
 def select(
-    effects: pd.DataFrame, part: str | None = "total", average: str = "units"
+    effects: pd.DataFrame,
+    part: str | None = "total",
+    average: str = "units",
+    scale: str = "outcome",
 ) -> pd.DataFrame:
     """The rows of one part (None for all) and average, with a `model` column in words."""
     rows = effects[(effects["average"] == average) & (effects["part"] == (part or effects["part"]))]
+    rows = rows[rows["scale"] == scale]
     model = rows["mobility"].map(MODELS).mask(rows["variant"] == "tau_only", MODELS["tau_only"])
     return rows.assign(model=model)
 
@@ -26,7 +31,11 @@ def parts(effects: pd.DataFrame) -> pd.DataFrame:
 
 def quote(study: Study, row: pd.Series, decimals: int | None = None) -> str:
     """An estimate and its interval, never without its warning."""
-    estimate, lower, upper = row[["estimate", "lower", "upper"]] * study.scale.factor
+    return quote_as_is(row, decimals, study.scale.factor)
+
+
+def quote_as_is(row: pd.Series, decimals: int | None = None, factor: float = 1.0) -> str:
+    estimate, lower, upper = (row[key] * factor for key in ("estimate", "lower", "upper"))
     text = display.interval(estimate, lower, upper, decimals)
     text = text.replace(" ", "\N{NO-BREAK SPACE}")
     return f"{text} [{row['warning']}]" if row["warning"] else text
@@ -37,13 +46,22 @@ def _first_seen(labels: pd.Series) -> np.ndarray:
     return pd.factorize(labels, sort=labels.name == "year")[0]
 
 
-def table(study: Study, effects: pd.DataFrame, rows: list[str], columns: str) -> display.Shown:
+def table(
+    study: Study,
+    effects: pd.DataFrame,
+    rows: list[str],
+    columns: str,
+    scale: OutcomeScale | None = None,
+) -> display.Shown:
     """Estimates with 95% intervals, laid out by some labels; beside them the truth, if known."""
     if effects.empty:
         return display.NOTHING
-    widths = (effects["upper"] - effects["lower"]) * study.scale.factor
+    scale = scale or study.scale
+    widths = (effects["upper"] - effects["lower"]) * scale.factor
     decimals = display.decimals_for(widths.quantile(0.25))
-    cells = effects.assign(text=[quote(study, row, decimals) for _, row in effects.iterrows()])
+    cells = effects.assign(
+        text=[quote_as_is(row, decimals, scale.factor) for _, row in effects.iterrows()]
+    )
     rows = [label for label in rows if cells[label].notna().any()]
     cells = cells.sort_values(rows, key=_first_seen, kind="stable")
     lines = []
@@ -51,14 +69,16 @@ def table(study: Study, effects: pd.DataFrame, rows: list[str], columns: str) ->
         values = dict(zip(rows, labels, strict=True)) | line.set_index(columns)["text"].to_dict()
         if "truth" in line:
             truths = [
-                display.number(truth * study.scale.factor, decimals=decimals)
-                for truth in line["truth"]
+                display.number(value * scale.factor, decimals=decimals)
+                for value in line["truth"].dropna()
             ]
             values["truth"] = " / ".join(truths[:1] if len(set(truths)) == 1 else truths)
         lines.append(values)
     frame = pd.DataFrame(lines)
     frame = frame[sorted(frame.columns, key=lambda name: name == "truth")]
-    return display.table(frame, f"Change in {study.scale.label}, with 95% intervals")
+    numbers = cells.filter(["estimate", "lower", "upper", "truth"]) * scale.factor
+    export = cells[[*rows, columns]].assign(**numbers, unit=scale.label, warning=cells["warning"])
+    return display.table(frame, f"{scale.title}, with 95% intervals", export=export)
 
 
 def shift_in_words(study: Study, exposures: str) -> str:
@@ -69,11 +89,8 @@ def shift_in_words(study: Study, exposures: str) -> str:
         for name, amount in (study.shift(exposures).by or {}).items()
     ]
     each = " of each" * (len(amounts) > 1)
-    return f"{'raising' if size > 0 else 'lowering'} {_listed(amounts)} ({abs(size):g} SD{each})"
-
-
-def _listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+    verb = "raising" if size > 0 else "lowering"
+    return f"{verb} {display.listed(amounts)} ({abs(size):g} SD{each})"
 
 
 def describe_shifts(study: Study) -> display.Shown:
@@ -96,8 +113,8 @@ def _span(study: Study, values: pd.Series) -> str:
     return low if low == high else f"between {low} and {high}"
 
 
-def _truth(study: Study, rows: pd.DataFrame) -> str:
-    known = "truth" in rows
+def truth(study: Study, rows: pd.DataFrame) -> str:
+    known = "truth" in rows and rows["truth"].notna().any()
     return f" The simulation's true effect is {_span(study, rows['truth'])}." if known else ""
 
 
@@ -120,7 +137,7 @@ def describe_year(study: Study, effects: pd.DataFrame) -> display.Shown:
             f"By {estimator}, with mobility, the shift of {name} changes {study.scale.label} by "
             f"{quote(study, full)}. {reading} Without mobility the estimate is "
             f"{quote(study, plain)}, and with time at home only {quote(study, at_home_only)}."
-            + _truth(study, rows)
+            + truth(study, rows)
         )
     return display.say(*paragraphs)
 
@@ -142,7 +159,7 @@ def agreement(study: Study, rows: pd.DataFrame) -> str:
     warned = rows["warning"].astype(bool).sum()
     return (
         f"Each estimate of the change in {study.scale.label} is {_span(study, rows['estimate'])}."
-        f"{_truth(study, rows)} 95% intervals above zero: {above} of {total}. Below zero: {below}. "
+        f"{truth(study, rows)} 95% intervals above zero: {above} of {total}. Below zero: {below}. "
         + reading
         + f" Estimates with a warning: {warned}; see the table." * bool(warned)
     )
@@ -168,8 +185,8 @@ def describe_errors(study: Study) -> display.Shown:
     unable = [name for name in study.estimators if not estimator_class(name).supports_spatial]
     return display.say(
         "Neighbouring areas are not taken as independent: basis and bart include spatial effects, "
-        "which also take up broad regional patterns. ipw only clusters its interval, so such "
-        "patterns stay in its estimate."
+        "which also take up broad regional patterns. ipw and dr only cluster their intervals, so "
+        "such patterns stay in their estimates."
         + f" The exceptions, which cannot allow for that: {', '.join(unable)}."
         * bool(unable)
     )

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from mobex.analyses import positivity
+from mobex import display, effects
+from mobex.analyses import findings, positivity
 from mobex.effects import PARTS, averages, combined
 from mobex.fitting import MODELS, Fit
 from mobex.simulate.truth import true_effect
@@ -21,6 +22,13 @@ def fit_models(study: Study, year: int | None, estimator: str = "all") -> list[F
     ]
 
 
+def rate_ratios(rows: pd.DataFrame) -> display.Shown:
+    """From the models of counts, if there are any."""
+    ratios = findings.select(rows, average="people", scale="ratio")
+    text = [findings.quote_as_is(row) for _, row in ratios.iterrows()]
+    return display.table(ratios[["exposures", "model"]].assign(rate_ratio=text), "Rate ratios")
+
+
 def estimate(study: Study, fits: Sequence[Fit]) -> pd.DataFrame:
     """The rows of effects.csv. A simulated study's also have the `truth`."""
     frames = []
@@ -33,4 +41,7 @@ def estimate(study: Study, fits: Sequence[Fit]) -> pd.DataFrame:
         ]
         frame = frame.join(pd.DataFrame(truths))
         frames.append(frame)
+        if getattr(fit.options, "likelihood", "normal") != "normal":
+            ratio = fit.row(fit.rate_ratio(shift), average="people", scale="ratio")
+            frames.append(positivity.with_warnings(effects.frame([ratio]), fit, shift))
     return combined(frames, "main_effects")

@@ -9,21 +9,17 @@ import pandas as pd
 
 from mobex import display, effects
 from mobex.analyses import availability, findings, positivity
+from mobex.analyses.stacking import Stack
 from mobex.effects import Effect
 from mobex.errors import InputError
 from mobex.estimators.basis.model import BasisModel, BasisOptions
 from mobex.estimators.basis.ridge import Ridge
-from mobex.estimators.design import Contrast, Exposures
-from mobex.estimators.linear import Regression, standardised
+from mobex.estimators.linear import Regression
 from mobex.estimators.protocols import Weighted
-from mobex.fitting import design_of
 from mobex.policies import Policy
 from mobex.simulate.truth import true_effect
 from mobex.study.cross_section import CrossSection
 from mobex.study.study import Study
-
-# A sandwich interval needs enough clusters that bear on the estimate, and none that decides it.
-FEWEST_REGIONS, LARGEST_SHARE = 20, 0.5
 
 
 def year_pairs(study: Study) -> list[tuple[int, int]]:
@@ -41,7 +37,7 @@ def year_pairs(study: Study) -> list[tuple[int, int]]:
     return sorted(pairs)
 
 
-def _with_positivity(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
+def with_positivity(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
     """A shift is judged among its own year's exposures; for pooled rows, the last year's."""
 
     @cache
@@ -64,7 +60,7 @@ def differenced(study: Study) -> pd.DataFrame:
             study.shift(name),
         )
         frames.append(fit.effects(shift).assign(lag=lag, **true_effect(study, year, shift)))
-    return _with_positivity(study, effects.combined(frames, "panel_differencing"))
+    return with_positivity(study, effects.combined(frames, "panel_differencing"))
 
 
 def stacked_effect(
@@ -75,61 +71,42 @@ def stacked_effect(
     seed: int = 1,
 ) -> tuple[Effect, str]:
     """One basis model of all years, with a level for each region and year; and its clusters."""
-    columns = (
-        "outcome",
-        "home",
-        "away",
-        "time_at_home",
-        "covariates",
-        "population",
-        "region",
-        "standard_error",
-    )
-    stack = dataclasses.replace(
-        years[0],
-        **{
-            name: pd.concat(getattr(data, name) for data in years)
-            for name in columns
-            if getattr(years[0], name) is not None
-        },
-    )
+    stack = Stack.of(years, policy, mobility)
     if stack.region is None:
         raise InputError("The stacked model needs a `region` column.")
-    region, regions = pd.factorize(stack.region, use_na_sentinel=False)
-    year = np.repeat(np.arange(len(years)), [len(data) for data in years])
-    levels = pd.factorize(year * len(regions) + region)[0]
-    design = dataclasses.replace(design_of(stack, mobility), levels=levels)
-    within = Regression(design.covariates, levels=levels)
-    left_over = within.weighted_residuals(standardised(design.observed.home)).std(axis=0)
-    if len(stack) < within.rank + 2 * len(design.predictor_names()) or left_over.min() < 1e-6:
-        return Effect.refused("exposure does not vary enough within regions", len(stack)), ""
-
-    shifted = [effects.contrast(data, policy, with_away=mobility).after for data in years]
-    after = Exposures._make(map(np.vstack, zip(*shifted, strict=True)))
-    contrast = Contrast(
-        design.observed, after, np.arange(len(stack)), np.full(len(stack), 1 / len(stack))
+    levels = pd.factorize(stack.period * (stack.region.max() + 1) + stack.region)[0]
+    design, contrast, rows = (
+        dataclasses.replace(stack.design, levels=levels),
+        stack.contrast,
+        len(levels),
     )
+    within = Regression(design.covariates, levels=levels)
+    too_few = rows < within.rank + 2 * len(design.predictor_names())
+    if too_few or not within.leaves_some_of(design.observed.home).all():
+        return Effect.refused("exposure does not vary enough within regions", rows), ""
     model = BasisModel(design, options or BasisOptions(), seed)
-    trace = next(model.sample())
-    posterior = Effect.from_draws(model.contrast(trace, contrast), len(stack))
+    for trace in model.sample():
+        posterior = Effect.from_draws(model.contrast(trace, contrast), rows)
+        if not posterior.warning:
+            break
 
     outcome_weights = Ridge(model, trace).outcome_weights(contrast)
     scores = outcome_weights * trace["units"]["residual"].to_numpy()
-    shares = np.bincount(region, outcome_weights**2) / (outcome_weights**2).sum()
-    by_region = (shares > 1e-12).sum() >= FEWEST_REGIONS and shares.max() < LARGEST_SHARE
-    cluster = region if by_region else pd.factorize(stack.units)[0]
-    count, rows = cluster.max() + 1, len(stack)
+    cluster, clustered_by = stack.clusters(outcome_weights)
+    count = cluster.max() + 1
     # Levels that lie within the clusters cost the sandwich no degrees of freedom.
-    fitted = model.column_count() + (0 if by_region else levels.max())
+    fitted = model.column_count() + (0 if clustered_by == "region" else levels.max())
     influence = np.bincount(cluster, scores) * np.sqrt(
         count / (count - 1) * rows / max(rows - fitted, 1)
     )
     clustered = Effect.from_influence(
         Weighted(posterior.estimate, influence, posterior.warning, count - 1), rows
     )
-    return dataclasses.replace(
-        clustered, ess=posterior.ess, r_hat=posterior.r_hat
-    ), "region" if by_region else "area"
+    return dataclasses.replace(clustered, ess=posterior.ess, r_hat=posterior.r_hat), clustered_by
+
+
+def mean_truth(study: Study, shift: Policy) -> dict[str, float]:
+    return pd.DataFrame([true_effect(study, year, shift) for year in study.years]).mean().to_dict()
 
 
 def stacked(study: Study) -> pd.DataFrame:
@@ -139,9 +116,7 @@ def stacked(study: Study) -> pd.DataFrame:
     options, rows = BasisOptions(**study.settings.options.get("basis", {})), []
     for name in study.exposure_sets:
         years, shift = [study.cross_section(year, name) for year in study.years], study.shift(name)
-        truth = (
-            pd.DataFrame([true_effect(study, year, shift) for year in study.years]).mean().to_dict()
-        )
+        truth = mean_truth(study, shift)
         for mobility in (True, False):
             effect, clusters = stacked_effect(years, shift, mobility, options, study.settings.seed)
             labels = {
@@ -151,7 +126,7 @@ def stacked(study: Study) -> pd.DataFrame:
                 "spatial": False,
             }
             rows.append(effect.row(variant="stacked", clustered_by=clusters, **labels, **truth))
-    return _with_positivity(study, effects.combined([effects.frame(rows)], "panel_differencing"))
+    return with_positivity(study, effects.combined([effects.frame(rows)], "panel_differencing"))
 
 
 def by_lag(panel: pd.DataFrame) -> pd.DataFrame:

@@ -4,6 +4,8 @@ Exposures T = (W, G) are taken as normal around a cubic function of the covariat
 their residuals are independent with variance one, and a shift's length there is its distance D.
 """
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 
@@ -19,6 +21,7 @@ from mobex.study.study import Study
 
 EDGE = 0.99
 MOST_BEYOND_EDGE = 0.9
+MOST_CHANGE_BEYOND_EDGE = 0.5
 # When each unit moves its own way, the edge is found among this many rows, not all n.
 REFERENCE_ROWS = 2000
 
@@ -76,13 +79,20 @@ class Support:
         changed = after.stacked() != before.stacked()
         moved = changed.any(axis=1)
         if not moved.any():
-            return {"distance": 0.0, "share_outside_range": 0.0, "share_beyond_edge": 0.0}
+            return {
+                "distance": 0.0,
+                "share_outside_range": 0.0,
+                "share_beyond_edge": 0.0,
+                "change_beyond_edge": 0.0,
+            }
         distance = np.linalg.norm(self._step(after) - self._step(before), axis=1)
         beyond = self._beyond_edge(before) | self._beyond_edge(after)
         return {
             "distance": float(np.median(distance[moved])),
             "share_outside_range": float(self._outside_range(after)[changed].mean()),
             "share_beyond_edge": float(beyond[moved].mean()),
+            # A cap barely moves most of the areas that it moves at all.
+            "change_beyond_edge": float(distance @ beyond / distance.sum()),
         }
 
 
@@ -92,21 +102,42 @@ def warning(share_beyond_edge: float) -> str:
     return f"extrapolates: {share_beyond_edge:.0%} of shifted areas lie beyond the data"
 
 
-def with_warnings(effects: pd.DataFrame, fit: Fit, policy: Policy) -> pd.DataFrame:
-    """A fit's effects of one policy, with a warning beside each that extrapolates."""
-    support = Support(fit.design)
-    checks = {part: support.check(fit.contrast(policy, part)) for part in effects["part"].unique()}
-    shares = effects["part"].map(lambda part: checks[part]["share_beyond_edge"])
-    warnings = warned(effects, shares.map(warning))
-    distance = effects["part"].map(lambda part: checks[part]["distance"])
-    return effects.assign(warning=warnings, distance=distance, share_beyond_edge=shares)
+@lru_cache(1)
+def support_of(fit: Fit) -> Support:
+    return Support(fit.design)
+
+
+def with_warnings(
+    effects: pd.DataFrame, fit: Fit, policy: Policy, strict: bool = False
+) -> pd.DataFrame:
+    """A fit's effects of one policy, with a warning beside each that extrapolates.
+
+    `strict` is for a policy that someone may act on, and also warns if most of its change does.
+    """
+    contrasts = {
+        part: contrast_of(fit.data, policy, part, with_away=fit.design.has_away)
+        for part in effects["part"].unique()
+    }
+    checks = pd.DataFrame({part: support_of(fit).check(c) for part, c in contrasts.items()}).T
+    checks["warning"] = checks["share_beyond_edge"].map(warning)
+    if strict:
+        far = checks["change_beyond_edge"][checks["change_beyond_edge"] > MOST_CHANGE_BEYOND_EDGE]
+        checks.loc[far.index, "warning"] = far.map(
+            "extrapolates: {:.0%} of the change lands beyond the data".format
+        )
+    checks = checks.loc[effects["part"]].set_axis(effects.index)
+    return effects.assign(**checks.assign(warning=warned(effects, checks["warning"])))
 
 
 def check(data: CrossSection, policy: Policy) -> pd.DataFrame:
     """A row for each part of a policy's effect, in the model with mobility."""
     support = Support(design_of(data, mobility=True))
     rows = [{"part": part} | support.check(contrast_of(data, policy, part)) for part in PARTS]
-    return pd.DataFrame(rows).assign(warning=lambda rows: rows["share_beyond_edge"].map(warning))
+    return (
+        pd.DataFrame(rows)
+        .drop(columns="change_beyond_edge")
+        .assign(warning=lambda rows: rows["share_beyond_edge"].map(warning))
+    )
 
 
 def check_study(study: Study, year: int | None) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Estimates that allow for an unmeasured confounder (notebook 09; figures 10 and 11)."""
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,10 +33,17 @@ class Sensitivity:
         self.residual_sd = float((units["residual"] + units["spatial_effect"]).std())
         self.step = self.benchmarks.step(self.fit)
         self.distance = float(np.linalg.norm(self.step))
-        table = self.benchmarks.table
-        self.bounds = {
-            r.covariate: Bound.like(r.a, r.y, *self.strength) for r in table.itertuples()
-        }
+
+    @property
+    def bounds(self) -> dict[str, Bound]:
+        rows = self.benchmarks.table.itertuples()
+        return {row.covariate: Bound.like(row.a, row.y, *self.strength) for row in rows}
+
+    def at(self, strength: tuple[float, float]) -> "Sensitivity":
+        """The same fit, against a confounder of another strength."""
+        other = copy.copy(self)
+        other.strength = strength
+        return other
 
     def worst_bias(self, bound: Bound) -> float:
         return bound.worst_bias(self.residual_sd, self.distance)

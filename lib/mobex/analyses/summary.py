@@ -8,7 +8,7 @@ from mobex.study.study import Study
 
 PER_STUDY = ("data_prep", "mobility", "panel_differencing")
 PER_YEAR = ("exposures", "positivity")
-PER_ESTIMATOR = ("main_effects", "gate", "components", "sensitivity", "spatial")
+PER_ESTIMATOR = ("main_effects", "gate", "components", "sensitivity", "spatial", "policy")
 
 
 def recorded(study: Study, analysis: str) -> pd.DataFrame:
@@ -28,7 +28,10 @@ def _not_run(study: Study) -> list[str]:
     for year in study.years:
         expected += [(name, year, None) for name in PER_YEAR]
         for name in PER_ESTIMATOR:
-            expected += [(name, year, one) for one in availability.estimators(study, name, "all")]
+            recorded_part = "single_exposures" if name == "components" else name
+            expected += [
+                (name, year, one) for one in availability.estimators(study, recorded_part, "all")
+            ]
     missing: dict[str, list[str]] = {}
     for name, *run in expected:
         if (name, *run) not in done and not availability.why_skipped(study, name):

@@ -13,6 +13,7 @@ REGISTRY = {
     "basis": "mobex.estimators.basis.model:BasisModel",
     "bart": "mobex.estimators.bart.model:BartModel",
     "ipw": "mobex.estimators.ipw:Ipw",
+    "dr": "mobex.estimators.doubly_robust:DoublyRobust",
     "pymc": "mobex.estimators.pymc_basis:PymcBasis",
     "pymc-bart": "mobex.estimators.pymc_trees:PymcBart",
 }

@@ -10,11 +10,18 @@ from mobex.digests import source_digest
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
+def _sources(function: Callable[..., object]) -> list[str]:
+    """Compiled code calls nothing outside its own estimator's folder, or its own file."""
+    path = function.__module__.removeprefix("mobex.").split(".")
+    own = "/".join(path[:-1]) + "/*.py" if len(path) > 2 else "/".join(path) + ".py"
+    return [own, "estimators/compiled.py"]
+
+
 def entry_point(function: Function) -> Function:
     """Compile a function that Python calls: cached on disk, and free of the GIL."""
     # Numba names its cache after the function and watches that one file, so an edit to a
     # helper in another file would otherwise leave old machine code running.
-    function.__qualname__ += "_" + source_digest("estimators/**/*.py")
+    function.__qualname__ += "_" + source_digest(*_sources(function))
     return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
 
 

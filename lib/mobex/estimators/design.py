@@ -53,7 +53,8 @@ class Design:
     exposure_names: tuple[str, ...]
     covariate_names: tuple[str, ...]
     graph: Graph | None = None  # given when the fit is spatial
-    # For the basis model's panel forms:
+    people: np.ndarray | None = None  # for a crude rate: the outcome times this is its events
+    # For the panel forms:
     earlier: Exposures | None = None  # the outcome and covariates are then changes since this state
     levels: np.ndarray | None = None  # each row's fixed effect, numbered from 0
 
@@ -72,5 +73,5 @@ class Design:
 
     def digest(self) -> str:
         arrays = (self.outcome, *self.observed, self.time_at_home, self.covariates, self.noise)
-        optional = (*(self.graph or ()), None, *(self.earlier or ()), self.levels)
+        optional = (*(self.graph or ()), None, *(self.earlier or ()), self.levels, self.people)
         return digest(*arrays, *optional, self.predictor_names())

@@ -28,10 +28,13 @@ class IpwOptions(Options):
     weights: Literal["entropy", "logistic"] = "entropy"
 
 
-class _Features(NamedTuple):
+class Features(NamedTuple):
     kind: str
     observed: np.ndarray
     targets: list[np.ndarray]  # in the states before and after
+
+    def rows(self, chosen: np.ndarray) -> "Features":
+        return Features(self.kind, self.observed[chosen], [state[chosen] for state in self.targets])
 
 
 class Ipw(WeightingEstimator):
@@ -60,7 +63,7 @@ class Ipw(WeightingEstimator):
         exposures = [expand(exposure_bases, values[rows]) for values in state]
         return np.hstack([*exposures, expand(covariate_bases, self.covariates[rows])])
 
-    def _weigh(self, features: _Features, shares: np.ndarray) -> list[np.ndarray] | None:
+    def _weigh(self, features: Features, shares: np.ndarray) -> list[np.ndarray] | None:
         """The weights for the states before and after, or None if either has none."""
         weights = []
         for target in features.targets:
@@ -74,14 +77,14 @@ class Ipw(WeightingEstimator):
             weights.append(found)
         return weights
 
-    def _balance(self, contrast: Contrast) -> tuple[_Features, list[np.ndarray]]:
+    def _balance(self, contrast: Contrast) -> tuple[Features, list[np.ndarray]]:
         """With flexible features if they can be balanced, and otherwise with linear ones."""
         before, after, rows, shares = contrast
         for kind in self.bases:
             observed, *targets = (
                 self._features(kind, state, rows) for state in (self.design.observed, before, after)
             )
-            features = _Features(kind, observed, targets)
+            features = Features(kind, observed, targets)
             if len(rows) > observed.shape[1] + 1 and (weights := self._weigh(features, shares)):
                 return features, weights
         raise UnsupportedShiftError(
@@ -105,7 +108,7 @@ class Ipw(WeightingEstimator):
         centres, _ = kmeans(coordinates, count, iter=3, rng=0)
         return np.unique(vq(coordinates, centres)[0], return_inverse=True)[1]
 
-    def _bootstrap(self, features: _Features, contrast: Contrast, blocks: np.ndarray) -> np.ndarray:
+    def _bootstrap(self, features: Features, contrast: Contrast, blocks: np.ndarray) -> np.ndarray:
         """Deviations whose squares sum to the variance. A unit's two copies stay together."""
         rng, count = np.random.default_rng(self.seed), blocks.max() + 1
         outcome, estimates = self.design.outcome[contrast.rows], np.empty(RESAMPLES)
@@ -129,11 +132,17 @@ class Ipw(WeightingEstimator):
         else:
             influence = tilt * regression.adjusted_residuals(outcome)
 
-        warnings = ["only linear features could be balanced"] * (features.kind == "linear")
-        effective = min(Weights(w, features.kind).effective_size for w in (before, after))
-        if effective < LEAST_EFFECTIVE_SHARE * len(outcome):
-            warnings.append(f"the weights rest on about {effective:.0f} areas")
         estimate = float(tilt @ (outcome - outcome.mean()))
         return Weighted(
-            estimate, influence, "; ".join(warnings), blocks.max() if spatial else np.inf
+            estimate, influence, self._warning(features, [before, after]), self._freedom(blocks)
         )
+
+    def _warning(self, features: Features, weights: list[np.ndarray]) -> str:
+        warnings = ["only linear features could be balanced"] * (features.kind == "linear")
+        effective = min(Weights(w, features.kind).effective_size for w in weights)
+        if effective < LEAST_EFFECTIVE_SHARE * len(features.observed):
+            warnings.append(f"the weights rest on about {effective:.0f} areas")
+        return "; ".join(warnings)
+
+    def _freedom(self, blocks: np.ndarray) -> float:
+        return np.inf if self.design.graph is None else blocks.max()

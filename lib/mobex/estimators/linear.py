@@ -58,6 +58,11 @@ class Regression:
         weighted = self._centred(values)
         return weighted - self.orthonormal @ (self.orthonormal.T @ weighted)
 
+    def leaves_some_of(self, columns: np.ndarray) -> np.ndarray:
+        """Which columns this regression does not explain whole."""
+        left_over = self.weighted_residuals(columns).std(axis=0)
+        return varies(columns) & (left_over > 1e-6 * columns.std(axis=0))
+
     def independent(self, columns: np.ndarray) -> np.ndarray:
         """Combinations of the fitted columns, not centred by level, that are not collinear."""
         return standardised(columns) @ self._rotation

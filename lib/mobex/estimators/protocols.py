@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import xarray as xr
 
+from mobex.errors import InputError
 from mobex.estimators.design import Contrast, Design
 from mobex.estimators.options import Options
 
@@ -20,6 +21,11 @@ class Estimator(ABC):
 
     @abstractmethod
     def __init__(self, design: Design, options: Options, seed: int) -> None: ...
+
+    @classmethod
+    def create(cls, design: Design, options: Options, seed: int) -> "Estimator":
+        """An estimator may hand some options over to a subclass."""
+        return cls(design, options, seed)
 
     @abstractmethod
     def column_count(self) -> int:
@@ -47,6 +53,14 @@ class OutcomeModel(Estimator):
     @abstractmethod
     def contrast(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
         """Draws of the contrast in the outcome's units, (chains, draws)."""
+
+    def unit_changes(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
+        """The posterior mean of the contrast for each of its rows."""
+        raise InputError("This estimator gives no effect for single areas.")
+
+    def ratio(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
+        """Draws of the mean outcome after over that before."""
+        raise InputError("Rate ratios come from `pymc` with a `likelihood` for counts.")
 
 
 class Weighted(NamedTuple):

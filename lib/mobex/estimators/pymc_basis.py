@@ -3,7 +3,8 @@
 import logging
 import warnings
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -12,6 +13,7 @@ from mobex.convergence import arviz
 from mobex.errors import InputError
 from mobex.estimators import chains
 from mobex.estimators.basis.model import BasisModel, BasisOptions
+from mobex.estimators.design import Design
 from mobex.estimators.linear import Regression
 from mobex.estimators.options import Schedule
 
@@ -22,25 +24,31 @@ if TYPE_CHECKING:
 class Inputs(NamedTuple):
     """What a PyMC model is built from."""
 
-    outcome: np.ndarray  # standardised
+    outcome: np.ndarray  # standardised or, under a likelihood for counts, the events
     columns: np.ndarray  # Z less its regression on the covariates, which eases sampling
     covariates: np.ndarray  # an intercept and uncorrelated combinations of X and tau
     weights: np.ndarray  # each row's error variance is sigma^2 / weight
     exposure: np.ndarray  # which exposure each of beta's coefficients belongs to
     has_away: bool  # whether zeta's columns follow beta's
     shrinkage: bool
+    likelihood: str = "normal"
+    offset: np.ndarray | float = 0.0  # for counts: the log of the events at the overall rate
+    prior_scale: float = 1.0  # for counts: what stands in for sigma in the priors
 
 
 def horseshoe_model(inputs: Inputs) -> "pm.Model":
     """The model of `basis`. Copy it, edit it, and pass it on as `mobex.fit(..., model=mine)`.
 
-    Any model will do that names `coefficients`, one for each of the columns, and `sigma`.
+    Any model will do that names `coefficients`, one for each of the columns, and `sigma`; for
+    counts, `theta` in place of `sigma`.
     """
     import pymc as pm
 
     size = len(inputs.exposure)
     with pm.Model() as model:
-        sigma = pm.Deterministic("sigma", pm.math.exp(pm.Flat("log_sigma")))
+        sigma: Any = inputs.prior_scale
+        if inputs.likelihood == "normal":
+            sigma = pm.Deterministic("sigma", pm.math.exp(pm.Flat("log_sigma")))
         shared = pm.math.sqrt(pm.InverseGamma("shared_variance", 1, 1))
         blocks = [pm.Normal("beta", 0, sigma * shared, shape=size)]
         if inputs.has_away and inputs.shrinkage:
@@ -52,7 +60,15 @@ def horseshoe_model(inputs: Inputs) -> "pm.Model":
         coefficients = pm.Deterministic("coefficients", pm.math.concatenate(blocks))
         theta = pm.Flat("theta", shape=inputs.covariates.shape[1])
         mean = pm.math.dot(inputs.columns, coefficients) + pm.math.dot(inputs.covariates, theta)
-        pm.Normal("y", mean, sigma / np.sqrt(inputs.weights), observed=inputs.outcome)
+        if inputs.likelihood == "normal":
+            pm.Normal("y", mean, sigma / np.sqrt(inputs.weights), observed=inputs.outcome)
+        elif inputs.likelihood == "poisson":
+            pm.Poisson("y", pm.math.exp(inputs.offset + mean), observed=inputs.outcome)
+        else:
+            # The SD of the areas' true rates about the model's, relative to it.
+            dispersion = pm.HalfNormal("dispersion", sigma)
+            events = pm.math.exp(inputs.offset + mean)
+            pm.NegativeBinomial("y", mu=events, alpha=dispersion**-2, observed=inputs.outcome)
     return model
 
 
@@ -92,56 +108,78 @@ class PymcOptions(BasisOptions):
     default_schedule = Schedule(iterations=1700, burn_in=700, thin=1)
 
     model: Callable[[Inputs], Any] | None = None
+    likelihood: Literal["normal", "poisson", "negative_binomial"] = "normal"
 
 
 class PymcBasis(BasisModel):
     options_class = PymcOptions
     supports_spatial = False
     options: PymcOptions
+    required_variables = ("coefficients", "sigma")
+
+    @classmethod
+    def create(cls, design: Design, options: Any, seed: int) -> "PymcBasis":
+        from mobex.estimators.pymc_counts import PymcCounts
+
+        return (cls if options.likelihood == "normal" else PymcCounts)(design, options, seed)
 
     @property
     def storable(self) -> bool:
         # No key could tell when a user's function, or anything that it reads, has changed.
         return self.options.model is None
 
-    def inputs(self) -> Inputs:
-        design, columns = self.design, self.terms.fitted()
-        weights = self.precision_weights(columns)
-        regression = Regression(design.covariates, weights)
+    def adjusted_inputs(self, regression: Regression, outcome: np.ndarray) -> Inputs:
+        """`regression` is on the covariates, with the rows' weights."""
         root_weights = regression.root_weights[:, None]
-        covariates = regression.orthonormal / root_weights * np.sqrt(len(weights))
+        covariates = regression.orthonormal / root_weights * np.sqrt(len(outcome))
         return Inputs(
-            outcome=(design.outcome - design.outcome.mean()) / design.outcome.std(),
-            columns=regression.weighted_residuals(columns) / root_weights,
-            covariates=np.column_stack([np.ones(len(weights)), covariates]),
-            weights=weights,
+            outcome=outcome,
+            columns=regression.weighted_residuals(self.terms.fitted()) / root_weights,
+            covariates=np.column_stack([np.ones(len(outcome)), covariates]),
+            weights=regression.root_weights**2,
             exposure=self.terms.exposure,
-            has_away=design.has_away,
+            has_away=self.design.has_away,
             shrinkage=self.options.shrinkage,
+            likelihood=self.options.likelihood,
         )
+
+    @cached_property
+    def _regression(self) -> Regression:
+        return Regression(self.design.covariates, self.precision_weights(self.terms.fitted()))
+
+    def inputs(self) -> Inputs:
+        outcome = self.design.outcome
+        return self.adjusted_inputs(self._regression, (outcome - outcome.mean()) / outcome.std())
+
+    def trace_of(self, result: Any, schedule: Schedule) -> dict[str, xr.Dataset]:
+        """The `posterior` and `units` groups, in the outcome's own units."""
+        coefficients, sigma = (
+            self.design.outcome.std() * thinned(result, name, schedule)
+            for name in ("coefficients", "sigma")
+        )
+        left_over = self.design.outcome - self.terms.fitted() @ coefficients.mean(axis=(0, 1))
+        root_weights = self._regression.root_weights
+        residual = self._regression.weighted_residuals(left_over) / root_weights
+        return {
+            "posterior": chains.posterior_group(
+                schedule, coefficients=(("term",), coefficients), sigma=((), sigma)
+            ),
+            "units": chains.units_group(residual, 0 * residual, root_weights**2),
+        }
 
     def sample(self) -> Iterator[xr.DataTree]:
         arviz()
-        inputs, scale = self.inputs(), self.design.outcome.std()
-        model = (self.options.model or horseshoe_model)(inputs)
-        if not {"coefficients", "sigma"} <= set(getattr(model, "named_vars", ())):
-            raise InputError("`model` must return a PyMC model with `coefficients` and `sigma`.")
+        model = (self.options.model or horseshoe_model)(self.inputs())
+        if not set(self.required_variables) <= set(getattr(model, "named_vars", ())):
+            first, second = self.required_variables
+            raise InputError(f"`model` must return a PyMC model with `{first}` and `{second}`.")
         for schedule in self.options.schedules():
             result = sample_quietly(
                 model, schedule, self.options.chains, self.seed, target_accept=0.9
             )
-            coefficients, sigma = (
-                thinned(result, name, schedule) for name in ("coefficients", "sigma")
+            groups = self.trace_of(result, schedule)
+            groups["posterior"] = groups["posterior"].assign_coords(term=self.terms.names())
+            groups["posterior"].attrs["diverging"] = float(
+                result["sample_stats"]["diverging"].mean()
             )
-            posterior = chains.posterior_group(
-                schedule, coefficients=(("term",), scale * coefficients), sigma=((), scale * sigma)
-            )
-            posterior.attrs["diverging"] = float(result["sample_stats"]["diverging"].mean())
-            left_over = inputs.outcome - inputs.columns @ coefficients.mean(axis=(0, 1))
-            regression = Regression(self.design.covariates, inputs.weights)
-            residual = scale * regression.weighted_residuals(left_over) / regression.root_weights
-            groups = {
-                "posterior": posterior.assign_coords(term=self.terms.names()),
-                "units": chains.units_group(residual, np.zeros(len(residual)), inputs.weights),
-            }
             yield xr.DataTree.from_dict(groups)

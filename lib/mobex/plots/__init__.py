@@ -1,9 +1,10 @@
 """Figures: a tidy frame goes in, with the study for its labels, and a figure comes out."""
 
 from mobex.plots.diagnostics import balance, density_ratios, trace
-from mobex.plots.effects import across_years, intervals, ranks
+from mobex.plots.effects import across_years, curves, intervals, ranks
 from mobex.plots.exposures import exposure_trends, home_against_away
-from mobex.plots.maps import exposure_maps, spatial_effects
+from mobex.plots.maps import exposure_maps, policy_gains, spatial_effects
+from mobex.plots.policies import policy_effects, where_to_act
 from mobex.plots.sensitivity import confounding_contours, noisy_mobility
 from mobex.plots.simulations import formula_against_simulation, simulation_study
 from mobex.plots.travel import locality, time_at_home
@@ -12,6 +13,7 @@ __all__ = [
     "across_years",
     "balance",
     "confounding_contours",
+    "curves",
     "density_ratios",
     "exposure_maps",
     "exposure_trends",
@@ -20,9 +22,12 @@ __all__ = [
     "intervals",
     "locality",
     "noisy_mobility",
+    "policy_effects",
+    "policy_gains",
     "ranks",
     "simulation_study",
     "spatial_effects",
     "time_at_home",
     "trace",
+    "where_to_act",
 ]

@@ -10,7 +10,8 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from mobex.plots.theme import ESTIMATOR_COLOURS, INK, Chart, figure
+from mobex.plots.theme import ESTIMATOR_COLOURS, INK, PLACE_COLOURS, Chart, figure
+from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.study import Study
 
 MARKERS = "oDs^vP"
@@ -31,7 +32,7 @@ def _styled(effects: pd.DataFrame, series: str) -> tuple[pd.DataFrame, list[Line
     return effects.assign(slot=slot, marker=marker, shade=shade), handles
 
 
-def _draw(axes: Axes, study: Study, rows: pd.DataFrame, reach: float, upright: bool) -> None:
+def _draw(axes: Axes, scale: OutcomeScale, rows: pd.DataFrame, reach: float, upright: bool) -> None:
     """Each row's interval at its `position`, with a dagger for a warning, and the truth."""
 
     def oriented(position: Any, value: Any) -> tuple[Any, Any]:
@@ -39,7 +40,7 @@ def _draw(axes: Axes, study: Study, rows: pd.DataFrame, reach: float, upright: b
 
     for row in rows.itertuples():
         at = row.position
-        estimate, lower, upper = study.scale.factor * np.array([row.estimate, row.lower, row.upper])
+        estimate, lower, upper = scale.factor * np.array([row.estimate, row.lower, row.upper])
         look = {"color": ESTIMATOR_COLOURS[row.estimator], "alpha": row.shade}
         axes.plot(*oriented([at, at], [lower, upper]), linewidth=1.8, **look)
         axes.plot(*oriented(at, estimate), row.marker, markersize=5, **look)
@@ -47,7 +48,7 @@ def _draw(axes: Axes, study: Study, rows: pd.DataFrame, reach: float, upright: b
             end = oriented(at, np.nan_to_num(upper))
             axes.annotate("†", end, color=INK, ha="center" if upright else "left", va="baseline")
         if "truth" in rows:
-            truth = [row.truth * study.scale.factor] * 2
+            truth = [row.truth * scale.factor] * 2
             axes.plot(*oriented([at - reach, at + reach], truth), color="black", linewidth=1.1)
     (axes.axhline if upright else axes.axvline)(0, color="#888888", linewidth=0.9, zorder=1)
     axes.grid(False, axis="x" if upright else "y")
@@ -57,15 +58,27 @@ def _legend(chart: Chart, rows: pd.DataFrame, handles: list[Line2D]) -> None:
     if "truth" in rows:
         handles.append(Line2D([], [], color="black", linewidth=1.1, label="truth"))
     if rows["warning"].any():
-        handles.append(Line2D([], [], linestyle="", label="† has a warning: see the table"))
+        extrapolates = rows["warning"].str.contains("extrapolates").any()
+        label = "† extrapolates, or has another warning" if extrapolates else "† has a warning"
+        handles.append(Line2D([], [], linestyle="", label=label))
     if handles:
         chart.legend(handles=handles, loc="outside upper left", ncols=min(len(handles), 5))
 
 
 @figure
-def intervals(study: Study, effects: pd.DataFrame, by: str, panels: str = "exposures") -> Chart:
+def intervals(
+    study: Study,
+    effects: pd.DataFrame,
+    by: str,
+    panels: str = "exposures",
+    scale: OutcomeScale | None = None,
+    name_estimators: bool = True,
+) -> Chart:
     """One year's estimates: a line for each estimator and value of `by`, in side-by-side panels."""
-    several = effects["estimator"].nunique() > 1 and "estimator" not in (by, panels)
+    scale = scale or study.scale
+    several = (
+        name_estimators and effects["estimator"].nunique() > 1 and "estimator" not in (by, panels)
+    )
     position, names = pd.factorize(
         effects["estimator"] + ", " + effects[by] if several else effects[by]
     )
@@ -73,17 +86,24 @@ def intervals(study: Study, effects: pd.DataFrame, by: str, panels: str = "expos
     groups = effects.groupby(panels, sort=False)
     chart = Chart(study, f"Effects with 95% intervals, by {by}", 1.5 + 0.3 * len(names))
     for axes, (name, rows) in zip(chart.panels(len(groups), sharey=True), groups, strict=True):
-        _draw(axes, study, rows, reach=0.42, upright=False)
+        _draw(axes, scale, rows, reach=0.42, upright=False)
         axes.set(title=name, ylim=(len(names) - 0.5, -0.5))
         axes.set_yticks(range(len(names)), names)
-    chart.supxlabel(f"Change in {study.scale.label}, with 95% interval", size="medium")
+    chart.supxlabel(f"{scale.title}, with 95% interval", size="medium")
     _legend(chart, effects, [])
     return chart
 
 
 @figure
-def across_years(study: Study, effects: pd.DataFrame, series: str, panels: list[str]) -> Chart:
+def across_years(
+    study: Study,
+    effects: pd.DataFrame,
+    series: str,
+    panels: list[str],
+    scale: OutcomeScale | None = None,
+) -> Chart:
     """Figures 2 to 5, 9 to 12 and 15: the series side by side in each year, in a grid of panels."""
+    scale = scale or study.scale
     effects, handles = _styled(effects, series)
     year, years = pd.factorize(effects["year"], sort=True, use_na_sentinel=False)
     step = min(0.22, 0.8 / len(handles))
@@ -97,14 +117,37 @@ def across_years(study: Study, effects: pd.DataFrame, series: str, panels: list[
     )
     grid = chart.subplots(down, across, squeeze=False, sharey=True).ravel()
     for axes, (labels, rows) in zip(grid, groups, strict=False):
-        _draw(axes, study, rows, reach=0.55 * step, upright=True)
+        _draw(axes, scale, rows, reach=0.55 * step, upright=True)
         axes.set_xticks(range(len(years)), ["" if pd.isna(year) else str(year) for year in years])
         axes.set(xlim=(-0.6, len(years) - 0.4), title=", ".join(labels))
     for unused in grid[len(groups) :]:
         unused.remove()
     chart.supxlabel("Year of the outcome" * bool(effects["year"].notna().any()), size="medium")
-    chart.supylabel(f"Change in {study.scale.label}", size="medium")
+    chart.supylabel(scale.title, size="medium")
     _legend(chart, effects, handles)
+    return chart
+
+
+@figure
+def curves(study: Study, points: pd.DataFrame) -> Chart:
+    """From `components.curves`: a panel for each estimator and exposure, with 95% bands."""
+    groups = points.groupby(["estimator", "exposure"], sort=False)
+    across = min(3, points["exposure"].nunique())
+    down = math.ceil(len(groups) / across)
+    chart = Chart(study, "Exposure-response curves at home and away", 1 + 2.3 * down)
+    grid = chart.subplots(down, across, squeeze=False, sharey="row").ravel()
+    for axes, ((estimator, exposure), rows) in zip(grid, groups, strict=False):
+        for place, curve in rows.groupby("place"):
+            middle, *band = (
+                study.scale.factor * curve[key] for key in ("estimate", "lower", "upper")
+            )
+            axes.plot(curve["level"], middle, color=PLACE_COLOURS[place], label=place)
+            axes.fill_between(curve["level"], *band, color=PLACE_COLOURS[place], alpha=0.2, lw=0)
+        axes.set(title=f"{estimator}: {exposure}", xlabel=study.label(exposure))
+    for unused in grid[len(groups) :]:
+        unused.remove()
+    chart.supylabel(study.scale.title, size="medium")
+    chart.legend(*grid[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
     return chart
 
 

@@ -27,7 +27,15 @@ def home_against_away(study: Study, areas: pd.DataFrame, exposure: str | None = 
     values = areas[areas["exposure"] == exposure]
     opacity = min(0.6, max(0.05, 600 / len(values)))
     sns.scatterplot(
-        values, x="home", y="away", s=6, linewidth=0, alpha=opacity, color=INK, ax=scatter
+        values,
+        x="home",
+        y="away",
+        s=6,
+        linewidth=0,
+        alpha=opacity,
+        color=INK,
+        rasterized=True,
+        ax=scatter,
     )
     middle = values["home"].mean()
     scatter.axline((middle, middle), slope=1, color=PLACE_COLOURS["away"], linewidth=1.2)

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import CenteredNorm, Normalize
+from matplotlib.colors import CenteredNorm, Normalize, SymLogNorm
 
 from mobex import disclosure, display
 from mobex.analyses.exposures import featured
+from mobex.analyses.policy import Assessment
 from mobex.errors import InputError, unknown
 from mobex.fitting import Fit
+from mobex.plots.canvas import canvas
 from mobex.plots.theme import Chart, figure
 from mobex.study.study import Study
 
@@ -21,28 +23,31 @@ NO_GEOMETRY = display.say(
 
 
 def _maps(
-    study: Study, values: pd.DataFrame, scale: ScalarMappable, label: str, description: str
+    study: Study,
+    values: pd.DataFrame,
+    scale: ScalarMappable,
+    label: str,
+    description: str,
+    region: str | None = None,
 ) -> Chart | display.Shown:
     """A map of each column, which is indexed by unit and named for its title."""
-    if study.geometry is None:
+    if study.settings.geometry is None:
         return NO_GEOMETRY
-    from mobex.study.geometry import equal_area
-
-    values = values[values.index.isin(study.geometry.index)]
-    if values.empty:
+    ids, pixels = canvas(study, region)
+    values = values.reindex(ids)
+    if values.isna().all(axis=None):
         return display.say("None of these areas has both a shape and a value.", kind="caution")
-    shapes = equal_area(study.geometry[values.index])
-    west, south, east, north = shapes.total_bounds
-    tallness = np.clip((north - south + 1) / (east - west + 1), 0.4, 1.2)
+    tallness = np.clip(pixels.shape[0] / pixels.shape[1], 0.4, 1.2)
     chart = Chart(study, description, 1.2 + min(5.0, 8.4 * tallness / values.shape[1]))
-    panels, size = chart.panels(values.shape[1]), np.clip(20_000 / len(shapes), 0.5, 40)
+    panels, pixels = chart.panels(values.shape[1]), pixels[:: values.shape[1], :: values.shape[1]]
     for axes, (title, column) in zip(panels, values.items(), strict=True):
-        colours = scale.to_rgba(column.to_numpy())
-        shapes.plot(ax=axes, color=colours, markersize=size, linewidth=0, antialiased=False)
+        # The last colour, which is clear, is for the pixels of no area.
+        colours = scale.to_rgba(np.ma.masked_invalid(np.append(column, np.nan)), bytes=True)
+        axes.imshow(colours[pixels], interpolation="nearest")
         axes.set_title(title)
         axes.set_axis_off()
     bar: dict[str, Any] = {"location": "bottom", "shrink": 0.5, "aspect": 30, "extend": "both"}
-    chart.colorbar(scale, ax=panels, label=label, **bar)
+    chart.colorbar(scale, ax=panels, label=label, format="{x:,g}", **bar)
     return chart
 
 
@@ -62,7 +67,25 @@ def exposure_maps(
     # A few extreme areas would otherwise take up the whole scale.
     scale = ScalarMappable(Normalize(*values.stack().quantile([0.01, 0.99])), "viridis")
     description = f"Maps of {exposure} at home and away{where}"
-    return _maps(study, values, scale, study.label(exposure), description)
+    return _maps(study, values, scale, study.label(exposure), description, region)
+
+
+@figure
+def policy_gains(study: Study, case: Assessment) -> Chart | display.Shown:
+    """Each area's modelled effect, which owes nothing to its own outcome in particular."""
+    total = case.rows.iloc[0]
+    title = f"{case.policy.name}: who gains" + " (extrapolates)" * (
+        "extrapolates" in total["warning"]
+    )
+    title += " (models disagree)" * bool(total["opposed"])
+    values = study.scale.factor * case.fit.unit_effects(case.policy)
+    reach = values[values != 0].abs().quantile(0.99) if values.any() else 1.0
+    # Gains outside the targeted area are small, and a straight scale would hide them.
+    norm = SymLogNorm(reach / 30, 0.5, vmin=-reach, vmax=reach)
+    scale = ScalarMappable(norm, "coolwarm" if study.scale.higher_is_worse else "coolwarm_r")
+    return _maps(
+        study, values.to_frame(title), scale, f"{study.scale.title}; blue is a gain", title
+    )
 
 
 @figure

@@ -3,14 +3,16 @@
 import base64
 import io
 from collections.abc import Callable
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import matplotlib as mpl
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 from mobex import display
 from mobex.estimators import REGISTRY
@@ -20,12 +22,13 @@ PALETTE = sns.color_palette("colorblind")
 ESTIMATOR_COLOURS = dict(zip(REGISTRY, PALETTE, strict=False))
 PLACE_COLOURS = {"at home": "#3b3b58", "away": "#cc78bc"}
 INK = "#333333"
-WIDTH = 9.0
-DPI = 150
+# Sizes are given for a screen. On paper they shrink, so that a full width is a journal's 183 mm.
+WIDTH, ON_PAPER = 9.0, 0.8
+SCREEN_DPI, PRINT_DPI = 180, 300
 
 STYLE: dict[Any, Any] = {
     **sns.axes_style("whitegrid"),
-    **sns.plotting_context("notebook", font_scale=0.85),
+    **sns.plotting_context("notebook", font_scale=0.85 * ON_PAPER),
     "font.sans-serif": ["DejaVu Sans"],
     "grid.color": "#e8e8e8",
     "axes.spines.top": False,
@@ -34,6 +37,12 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     # Labels hold users' text, in which a dollar sign is a dollar sign.
     "text.parse_math": False,
+    # Journals refuse Type 3 fonts.
+    "pdf.fonttype": 42,
+    "xtick.major.pad": 0,
+    "ytick.major.pad": 0,
+    "axes.linewidth": 0.8,
+    "grid.linewidth": 0.7,
 }
 themed = mpl.rc_context(STYLE)
 
@@ -64,21 +73,40 @@ class Chart(Figure):
     def __init__(
         self, study: Study | None, description: str, height: float, width: float = WIDTH
     ) -> None:
-        super().__init__(figsize=(width, height), layout="constrained")
+        super().__init__(figsize=(ON_PAPER * width, ON_PAPER * height), layout="constrained")
         self.description = description
         if study is None or study.simulated:
-            self.text(1, 1, "Simulated data", ha="right", va="bottom", color="#9a5b00", size=8)
+            self.text(1, 1, "Simulated data", ha="right", va="bottom", color="#9a5b00", size=7)
 
     def panels(self, count: int, **sharing: Any) -> list[Axes]:
         """`count` panels side by side."""
         return list(self.subplots(1, count, squeeze=False, **sharing)[0])
 
-    @themed
-    def png(self) -> bytes:
+    @property
+    def pixels(self) -> int:
+        """Its width on a page."""
+        return round(96 * self.get_figwidth() / ON_PAPER)
+
+    @cached_property
+    def _box(self) -> Bbox:
+        """Lays the figure out, once for all formats."""
+        renderer = FigureCanvasAgg(self).get_renderer()
+        self.get_layout_engine().execute(self)  # type: ignore[union-attr]
+        self.set_layout_engine(None)
+        return self.get_tightbbox(renderer).padded(0.04)
+
+    def _encoded(self, kind: str, dpi: int) -> str:
+        options: dict[str, Any] = {"metadata": {"CreationDate": None}} if kind == "pdf" else {}
         buffer = io.BytesIO()
-        self.savefig(buffer, format="png", dpi=DPI, bbox_inches="tight")
-        return buffer.getvalue()
+        with mpl.rc_context(STYLE):
+            self.savefig(buffer, format=kind, dpi=dpi, bbox_inches=self._box, **options)
+        return base64.b64encode(buffer.getvalue()).decode()
+
+    def data_url(self) -> str:
+        return "data:image/png;base64," + self._encoded("png", SCREEN_DPI)
 
     def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, Any], dict[str, Any]]:
-        data = {"image/png": base64.b64encode(self.png()).decode(), "text/plain": self.description}
-        return data, {"image/png": {"width": round(96 * self.get_figwidth())}}
+        for_print = display.for_report()
+        data = {"image/png": self._encoded("png", PRINT_DPI if for_print else SCREEN_DPI)}
+        data |= {display.PDF: self._encoded("pdf", PRINT_DPI)} if for_print else {}
+        return data | {"text/plain": self.description}, {"image/png": {"width": self.pixels}}

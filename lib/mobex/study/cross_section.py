@@ -20,6 +20,7 @@ from mobex.study.file_schema import Flows, Table
 from mobex.study.flows.layouts import long_trips
 from mobex.study.flows.reading import FlowData
 from mobex.study.flows.totals import Totals
+from mobex.study.ids import positions
 from mobex.study.inputs import Inputs
 from mobex.study.join_report import JoinReport
 from mobex.study.joining import Join, column_kinds
@@ -42,7 +43,7 @@ def span(numbers: Sequence[int | None]) -> str:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CrossSection:
+class CrossSection(display.Displayed):
     """Series and frames are indexed by unit id, sorted, so the order of input rows is moot."""
 
     outcome: pd.Series  # Y
@@ -195,8 +196,20 @@ class CrossSection:
         """dW and dG = alpha dW under a policy, each (units, exposures)."""
         if not isinstance(policy, Policy):
             raise InputError(f"Expected a policy, such as Shift(sd=0.05), not {policy!r}.")
-        change = policy.change(self.places, self.home.std())
-        return change[self.places.index.get_indexer(self.units)], self.mapping(change)
+        change = policy.change(self.places, self._home_sd)
+        return change[self.place_rows], self.mapping(change)
+
+    def piles_up(self, policy: Policy) -> bool:
+        return isinstance(policy, Policy) and policy.piles_up(self.places, self._home_sd)
+
+    @cached_property
+    def _home_sd(self) -> pd.Series:
+        return self.home.std()
+
+    @cached_property
+    def place_rows(self) -> np.ndarray:
+        """Each unit's position among the `places`."""
+        return positions(self.units, self.places.index)
 
     def replace(
         self,
@@ -274,9 +287,8 @@ class CrossSection:
     def check_identified(self) -> None:
         """Refuse an exposure that the covariates determine: no data could show its effect."""
         home = self.home if self.earlier is None else self.home - self.earlier.home
-        home = (home / self.home.std()).to_numpy()
-        left_over = Regression(self.covariate_matrix().to_numpy()).weighted_residuals(home)
-        for column in self.home.columns[left_over.std(axis=0) < 1e-6]:
+        free = Regression(self.covariate_matrix().to_numpy()).leaves_some_of(home.to_numpy())
+        for column in self.home.columns[~free]:
             if self.earlier is not None:
                 raise InputError(
                     f"{self.files[column]}, column {column!r}: beyond what the covariates explain, "
@@ -288,7 +300,7 @@ class CrossSection:
                 f"{self.description}, so its effect cannot be told from theirs."
             )
 
-    def _facts(self) -> display.Shown:
+    def shown(self) -> display.Shown:
         return display.facts(
             f"Cross-section: {self.name}" + ("" if self.year is None else f", {self.year}"),
             {
@@ -300,12 +312,6 @@ class CrossSection:
                 "Travel to places without exposure": f"{self.mapping.unknown_share.mean():.1%}",
             },
         )
-
-    def __repr__(self) -> str:
-        return self._facts().text
-
-    def _repr_html_(self) -> str:
-        return self._facts().html
 
 
 def _like(

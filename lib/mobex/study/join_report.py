@@ -20,7 +20,7 @@ class Step(NamedTuple):
         return "" if self.requirement in ("outcome", "population") else examples(self.lost, 3)
 
 
-class JoinReport:
+class JoinReport(display.Displayed):
     """Narrows down the units one requirement at a time, and remembers each loss."""
 
     def __init__(self, units: pd.Index) -> None:
@@ -59,8 +59,5 @@ class JoinReport:
         ]
         return f"Left out: {'; '.join(lost)}." if lost else "No area was left out."
 
-    def __repr__(self) -> str:
-        return display.table(self.frame()).text
-
-    def _repr_html_(self) -> str:
-        return display.table(self.frame()).html
+    def shown(self) -> display.Shown:
+        return display.table(self.frame())

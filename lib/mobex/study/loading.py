@@ -7,7 +7,7 @@ import pandas as pd
 
 from mobex.digests import digest, source_digest
 from mobex.errors import InputError
-from mobex.simulate.response import TRUE_CAUSES
+from mobex.simulate.response import TOTAL, TRUE_CAUSES
 from mobex.study.files import Folder
 from mobex.study.flows.reading import FlowData, read_flows
 from mobex.study.inputs import Inputs
@@ -42,7 +42,7 @@ def load_inputs(settings: Settings, folder: Folder, cache: Path, hashes: dict[st
 def _read(settings: Settings, folder: Folder, cache: Path) -> Inputs:
     assert settings.flows is not None
     columns, outcome = settings.columns, settings.outcome
-    exposures = settings.all_exposures + TRUE_CAUSES * bool(settings.simulate)
+    exposures = settings.all_exposures + [*TRUE_CAUSES, TOTAL] * bool(settings.simulate)
     kinds = column_kinds(columns, outcome, settings.flows, exposures, settings.subgroups)
     in_tables = {name: kind for name, kind in kinds.items() if name not in settings.grids}
     tables = [

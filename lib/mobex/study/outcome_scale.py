@@ -14,6 +14,13 @@ class OutcomeScale:
     label: str  # such as "deaths at 65+ per 100,000"
     factor: float  # from the outcome's own units
     higher_is_worse: bool
+    is_change: bool = True  # False if the label says what a number is, as "deaths avoided" does
+
+    @property
+    def title(self) -> str:
+        return (
+            f"Change in {self.label}" if self.is_change else self.label[0].upper() + self.label[1:]
+        )
 
     @classmethod
     def of(cls, settings: Settings) -> "OutcomeScale":

@@ -27,6 +27,7 @@ from mobex.study.file_schema import (
     Table,
 )
 from mobex.study.limits import require_within
+from mobex.study.policy_schema import PolicySettings
 from mobex.study.yaml_files import read_yaml
 from mobex.validation import validated
 
@@ -137,6 +138,7 @@ class Settings(Section):
     subgroups: Names = []
     components: dict[Name, SomeNames] = {}
     panel_lags: Annotated[list[PositiveInt], BeforeValidator(listed), AfterValidator(distinct)] = []
+    policies: dict[Name, PolicySettings] = {}
     cross_check: bool = False
     seed: NonNegativeInt = 1
 

@@ -1,7 +1,8 @@
 """A study: its settings and data, and the way in to its stored fits and results."""
 
+import math
 import os
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +13,13 @@ from mobex.digests import digest, source_digest
 from mobex.errors import InputError, examples, unknown
 from mobex.estimators import estimator_class
 from mobex.fitting import Fit, Mobility
-from mobex.policies import Shift
+from mobex.policies import Policy, Shift
 from mobex.simulate.files import with_simulated_files
 from mobex.study.cross_section import CrossSection, exposure_years, span
 from mobex.study.downloads import fetch
 from mobex.study.files import Folder
 from mobex.study.loading import cache_path, load_inputs
+from mobex.study.named_policies import NamedPolicy
 from mobex.study.neighbour_files import read_pairs
 from mobex.study.neighbours import ListedNeighbours, Neighbours, ShapeNeighbours
 from mobex.study.outcome_scale import OutcomeScale
@@ -38,7 +40,7 @@ def load_study(path: str | os.PathLike[str], out: str | os.PathLike[str] | None 
     return Study(places.locate(Path(path)), None if out is None else Path(out))
 
 
-class Study:
+class Study(display.Displayed):
     def __init__(self, path: Path, out: Path | None = None) -> None:
         self.path, self.folder = path, path.parent
         self.settings = read_settings(path)
@@ -56,6 +58,7 @@ class Study:
         self.estimators, self.exposure_sets = settings.estimators, list(settings.exposures)
         self.years = [self.resolve_year(year) for year in sorted(settings.years or [])]
         self.years = self.years or self.years_with_data
+        self._sd = cache(self.inputs.sd)
         # Two years' worth: all years at once would fill the memory in a national study.
         self._cross_sections = lru_cache(2 * len(self.exposure_sets))(self._assemble)
 
@@ -129,10 +132,23 @@ class Study:
         """The years whose exposures count for an outcome year (by default the last)."""
         return exposure_years(self.resolve_year(year), self.settings.lags)
 
-    def shift(self, exposures: str | None = None) -> Shift:
-        """`shift_sd` times each exposure's mean yearly SD: one shift, so that years compare."""
+    def shift(self, exposures: str | None = None, size: float | None = None) -> Shift:
+        """`size` (by default `shift_sd`) times each exposure's mean yearly SD, so years compare."""
         names = self.settings.exposures[self._resolve_set(exposures)]
-        return Shift(by={name: self.settings.shift_sd * self.inputs.sd(name) for name in names})
+        size = self.settings.shift_sd if size is None else size
+        # A probe of the slope, and no real policy, so it may dip below zero in the cleanest places.
+        return Shift(by={name: size * self._sd(name) for name in names}, floor=-math.inf)
+
+    @cached_property
+    def policies(self) -> dict[str, NamedPolicy]:
+        """The study file's own, by name."""
+        return {name: NamedPolicy(self, name, own) for name, own in self.settings.policies.items()}
+
+    def policy(self, name: str, year: int | None = None) -> Policy:
+        """One of the study file's policies, as it applies in a year (by default the last)."""
+        if name not in self.policies:
+            raise InputError(unknown("policy", name, self.policies))
+        return self.policies[name].in_year(year)
 
     def label(self, exposure: str) -> str:
         """An exposure's name, with its unit where the study gives one."""
@@ -215,7 +231,7 @@ class Study:
         """Store a notebook's results, and add those that are effects to effects.csv."""
         self.results.record(frame, analysis)
 
-    def _facts(self) -> display.Shown:
+    def shown(self) -> display.Shown:
         sets = self.settings.exposures.items()
         facts = {
             "Outcome": self.scale.label,
@@ -227,9 +243,3 @@ class Study:
             facts["Exposure lag, years"] = span(self.settings.lags)
         facts["Estimators"] = ", ".join(self.estimators)
         return display.facts(f"Study: {self.name}" + " (simulated data)" * self.simulated, facts)
-
-    def __repr__(self) -> str:
-        return self._facts().text
-
-    def _repr_html_(self) -> str:
-        return self._facts().html

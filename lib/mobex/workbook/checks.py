@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mobex import display
-from mobex.analyses import availability, data_prep, gate, panel
+from mobex.analyses import availability, data_prep, gate, panel, policy
 from mobex.study.study import Study
 
 
@@ -14,6 +14,7 @@ def check(study: Study, years: Sequence[int | None], estimators: Sequence[str]) 
             for estimator in estimators:
                 study.unfitted(year, estimator, exposures)
         gate.groups(study, year)
+    policy.check(study, years)
     for year, lag in panel.year_pairs(study):
         for exposures in study.exposure_sets:
             study.unfitted(year, "basis", exposures, since=year - lag)

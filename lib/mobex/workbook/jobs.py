@@ -137,5 +137,5 @@ def plan(
     return [
         job
         for job in jobs
-        if not job.estimator or availability.takes(job.notebook.name, job.estimator)
+        if not job.estimator or availability.runs(study, job.notebook.name, job.estimator)
     ]

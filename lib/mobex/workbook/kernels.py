@@ -12,6 +12,8 @@ from typing import Any
 from jupyter_client import AsyncKernelClient, AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpec
 
+from mobex.display import REPORT_VARIABLE
+
 # The jobs already fill the cores, and one thread also fixes the order of floating-point sums.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
@@ -33,7 +35,7 @@ class Kernel(AsyncKernelManager):
         # Fits that share a PyTensor folder would wait for each other's lock.
         own_folder = f"compiledir_format=mobex-{self.number}-%(short_platform)s-%(python_version)s"
         flags = ",".join(filter(None, [os.environ.get("PYTENSOR_FLAGS"), own_folder]))
-        environment = ONE_THREAD | {"PYTENSOR_FLAGS": flags}
+        environment = ONE_THREAD | {"PYTENSOR_FLAGS": flags, REPORT_VARIABLE: "1"}
         return KernelSpec(argv=launch, env=environment, language="python", display_name="Python")
 
     def client(self, **settings: Any) -> Any:

@@ -1,8 +1,9 @@
 """An executed notebook as blocks of HTML that need no script and no network."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from html import escape
+from types import MappingProxyType
 from typing import NamedTuple
 
 from latex2mathml.converter import convert
@@ -12,6 +13,8 @@ from nbformat import NotebookNode
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
+
+from mobex.display import CSV, PDF
 
 # The injected parameters hold this computer's paths, and the rest are papermill's error notices.
 HIDDEN_TAGS = {"parameters", "injected-parameters", "papermill-error-cell-tag"}
@@ -26,11 +29,11 @@ _MARKDOWN = MarkdownIt("commonmark").enable("table").use(dollarmath_plugin, rend
 
 
 class Block(NamedTuple):
-    """`kind` is text, code, output or figure. A figure has a `png`, and `html` describes it."""
+    """`kind` is text, code, output or figure. A figure's `html` only describes it."""
 
     kind: str
     html: str
-    png: bytes = b""
+    files: Mapping[str, bytes] = MappingProxyType({})  # a figure or a table, by suffix
     width: int | None = None
 
 
@@ -49,10 +52,16 @@ def _output(output: NotebookNode) -> Block | None:
     """Warnings and tracebacks stay in the executed notebook: they name this computer's files."""
     data = output.get("data", {})
     if "image/png" in data:
-        description, png = escape(data.get("text/plain", "")), base64.b64decode(data["image/png"])
-        return Block("figure", description, png, output.metadata.get("image/png", {}).get("width"))
+        kinds = {"png": "image/png", "pdf": PDF}
+        files = {
+            suffix: base64.b64decode(data[kind]) for suffix, kind in kinds.items() if kind in data
+        }
+        width = output.metadata.get("image/png", {}).get("width")
+        return Block("figure", escape(data.get("text/plain", "")), files, width)
     if "text/html" in data:
-        return Block("output", data["text/html"])
+        # With the mark by which Excel knows UTF-8.
+        files = {"csv": data[CSV].encode("utf-8-sig")} if CSV in data else {}
+        return Block("output", data["text/html"], files)
     if "text/markdown" in data:
         return Block("text", _MARKDOWN.render(data["text/markdown"]))
     text = output.text if output.get("name") == "stdout" else data.get("text/plain")

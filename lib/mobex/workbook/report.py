@@ -1,5 +1,6 @@
 """The report: a folder of pages that opens anywhere, with no network."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -54,13 +55,15 @@ def _files(study: Study, site: list[Page]) -> Iterator[tuple[str, bytes]]:
     yield "report.css", (_TEMPLATES.get_template("report.css").render() + code_style).encode()
     shared = {"study": study, "site": site, "table": table, "version": version("mobex")}
     for page in site:
-        figures = {
-            position: f"figures/{page.name}-{position}.png"
-            for position, block in enumerate(page.blocks)
-            if block.png
-        }
-        yield from ((name, page.blocks[position].png) for position, name in figures.items())
-        html = _TEMPLATES.get_template("page.html").render(shared, page=page, figures=figures)
+        links: list[dict[str, str]] = []
+        counts = Counter[str]()
+        for block in page.blocks:
+            folder = "figures" if block.kind == "figure" else "tables"
+            counts[folder] += bool(block.files)
+            name = f"{folder}/{'simulated-' * study.simulated}{page.name}-{counts[folder]}"
+            links.append({suffix: f"{name}.{suffix}" for suffix in block.files})
+            yield from ((links[-1][suffix], content) for suffix, content in block.files.items())
+        html = _TEMPLATES.get_template("page.html").render(shared, page=page, links=links)
         yield f"{page.name}.html", html.encode()
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from mobex.display import as_csv
 from mobex.effects import COLUMNS, KEY_COLUMNS
 from mobex.errors import InputError
 from mobex.workbook.storage import lock, write_json, write_text
@@ -58,11 +59,6 @@ def _frame(records: list[Record]) -> pd.DataFrame:
     return frame.astype({name: kind for name, kind in types.items() if name in frame})
 
 
-def _defused(table: pd.DataFrame) -> pd.DataFrame:
-    """Group names come from the data, and a spreadsheet would run any that is a formula."""
-    return table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
-
-
 def read_results(out: str | os.PathLike[str]) -> dict[str, pd.DataFrame]:
     """Everything recorded in an output folder, by analysis, whether or not it is still current."""
     if not Path(out, "results").is_dir():
@@ -109,7 +105,7 @@ class Results:
     def write_effects(self) -> None:
         path = self.study.out / "effects.csv"
         with lock(path):
-            write_text(path, _defused(self.effects()).to_csv(index=False, lineterminator="\n"))
+            write_text(path, as_csv(self.effects()))
 
     def record(self, frame: pd.DataFrame, analysis: str | None = None) -> None:
         if frame.empty:

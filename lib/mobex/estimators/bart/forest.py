@@ -18,11 +18,16 @@ class Forests(NamedTuple):
 
 
 def mean_change(
-    forests: Forests, before: np.ndarray, after: np.ndarray, weights: np.ndarray
+    forests: Forests,
+    before: np.ndarray,
+    after: np.ndarray,
+    weights: np.ndarray,
+    by_row: bool = False,
 ) -> np.ndarray:
     """For each forest, the weighted mean over rows of forest(after) - forest(before).
 
-    `before` and `after` are (predictors, rows) bins.
+    `before` and `after` are (predictors, rows) bins. With `by_row`, it is instead each row's mean
+    over the forests.
     """
     root = masks.every_row(len(weights))
     # Walking a tree, the stack holds the node in hand and at most one right child a level.
@@ -30,28 +35,36 @@ def mean_change(
     bins = masks.padded(np.stack([before, after]), np.uint8)
     moved = (before != after).any(axis=1)
     equal = bool((weights == weights[0]).all())
-    relative = np.ones(0) if equal else weights / weights.mean()
-    sums = _sum_changes(*forests, bins, moved, relative, root, stack)
-    return sums / len(weights)
+    relative = np.ones(0) if equal and not by_row else weights / weights.mean()
+    totals = np.zeros(len(weights) * by_row)
+    sums = _sum_changes(*forests, bins, moved, relative, totals, root, stack)
+    return totals / len(sums) if by_row else sums / len(weights)
 
 
 @helper
-def _weight_gained(before: np.ndarray, after: np.ndarray, weights: np.ndarray) -> float:
-    """The weight of the rows that entered a leaf, less that of those that left; none means 1."""
+def _leaf_change(
+    value: float, before: np.ndarray, after: np.ndarray, weights: np.ndarray, totals: np.ndarray
+) -> float:
+    """Its value for the rows that entered a leaf, less that for those that left.
+
+    No `weights` means that all are 1. Each row's own change goes to `totals`, if there are any.
+    """
     if weights.size == 0:
         rows = 0
         for word in range(before.size):
             rows += simd.count_bits(after[word]) - simd.count_bits(before[word])
-        return float(rows)
+        return value * rows
     gained = 0.0
     for word in range(before.size):
         changed = before[word] ^ after[word]
         while changed:
             bit = simd.lowest_bit(changed)
-            entered = (after[word] >> np.uint64(bit)) & np.uint64(1)
-            gained += (2.0 * entered - 1.0) * weights[word * simd.WORD + bit]
+            sign = 2.0 * ((after[word] >> np.uint64(bit)) & np.uint64(1)) - 1.0
+            gained += sign * weights[word * simd.WORD + bit]
+            if totals.size:
+                totals[word * simd.WORD + bit] += sign * value
             changed &= changed - np.uint64(1)
-    return gained
+    return value * gained
 
 
 @helper
@@ -60,6 +73,7 @@ def _tree_change(
     value: np.ndarray,
     bins: np.ndarray,
     weights: np.ndarray,
+    totals: np.ndarray,
     root: np.ndarray,
     stack: np.ndarray,
 ) -> float:
@@ -68,7 +82,9 @@ def _tree_change(
         masks.copy(root, stack[top, state])
     for node in range(predictor.size):
         if predictor[node] == LEAF:
-            change += value[node] * _weight_gained(stack[top, 0], stack[top, 1], weights)
+            change += _leaf_change(
+                float(value[node]), stack[top, 0], stack[top, 1], weights, totals
+            )
             top -= 1
             continue
         for state in range(2):
@@ -86,6 +102,7 @@ def _sum_changes(
     bins: np.ndarray,
     moved: np.ndarray,
     weights: np.ndarray,
+    totals: np.ndarray,
     root: np.ndarray,
     stack: np.ndarray,
 ) -> np.ndarray:
@@ -102,6 +119,6 @@ def _sum_changes(
             if affected:
                 tree = slice(start, end)
                 sums[forest] += _tree_change(
-                    predictor[tree], value[tree], bins, weights, root, stack
+                    predictor[tree], value[tree], bins, weights, totals, root, stack
                 )
     return sums

@@ -96,10 +96,13 @@ class BartModel(OutcomeModel):
                 bins[position] = binning(values[:, j])
         return bins
 
+    def precision_weights(self, predictors: np.ndarray) -> np.ndarray:
+        return precision_weights(self.design, predictors, self.options.precision_weights)
+
     def prepare(self) -> tuple[Data, Prior]:
         """The sampler's input, with the outcome centred and scaled to a range of one."""
         design, predictors = self.design, self.design.predictors(self.design.observed)
-        weights = precision_weights(design, predictors, self.options.precision_weights)
+        weights = self.precision_weights(predictors)
         outcome = (design.outcome - design.outcome.mean()) / self.scale
         linear = Regression(predictors, weights)
         noise = (linear.weighted_residuals(outcome) ** 2).sum() / (len(outcome) - linear.rank)
@@ -151,10 +154,14 @@ class BartModel(OutcomeModel):
         }
         return xr.DataTree.from_dict(groups)
 
-    def contrast(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
+    def _changes(self, trace: xr.DataTree, contrast: Contrast, by_row: bool) -> np.ndarray:
         before, after, rows, shares = contrast
         nodes = (trace["forests"][name].to_numpy() for name in ("predictor", "value", "node_count"))
-        change = forest.mean_change(
-            forest.Forests(*nodes), self._bins(before, rows), self._bins(after, rows), shares
-        )
-        return self.scale * change.reshape(trace["posterior"]["sigma"].shape)
+        bins = self._bins(before, rows), self._bins(after, rows)
+        return self.scale * forest.mean_change(forest.Forests(*nodes), *bins, shares, by_row)
+
+    def contrast(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
+        return self._changes(trace, contrast, False).reshape(trace["posterior"]["sigma"].shape)
+
+    def unit_changes(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
+        return self._changes(trace, contrast, True)

@@ -93,3 +93,7 @@ class BasisModel(OutcomeModel):
 
     def contrast(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
         return trace["posterior"]["coefficients"].to_numpy() @ self.terms.change(contrast)
+
+    def unit_changes(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
+        mean = trace["posterior"]["coefficients"].to_numpy().mean(axis=(0, 1))
+        return self.terms.changes(contrast) @ mean

@@ -37,10 +37,13 @@ class Terms:
         columns, earlier = self.at(self.design.observed), self.design.earlier
         return columns if earlier is None else columns - self.at(earlier)
 
+    def changes(self, contrast: Contrast) -> np.ndarray:
+        """Z after less Z before, for each of the contrast's rows."""
+        return self.at(contrast.after, contrast.rows) - self.at(contrast.before, contrast.rows)
+
     def change(self, contrast: Contrast) -> np.ndarray:
         """The vector whose product with the coefficients is the contrast."""
-        before, after, rows, shares = contrast
-        return shares @ (self.at(after, rows) - self.at(before, rows))
+        return contrast.shares @ self.changes(contrast)
 
     def names(self) -> list[str]:
         return [

@@ -1,0 +1,64 @@
+"""Several years as one design, and the clusters that its intervals rest on."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mobex import effects
+from mobex.estimators.design import Contrast, Design, Exposures
+from mobex.fitting import design_of
+from mobex.policies import Policy
+from mobex.study.cross_section import CrossSection
+
+# A sandwich interval needs enough clusters that bear on the estimate, and none that decides it.
+FEWEST_REGIONS, LARGEST_SHARE = 20, 0.5
+ROW_FIELDS = (
+    "outcome",
+    "home",
+    "away",
+    "time_at_home",
+    "covariates",
+    "population",
+    "region",
+    "standard_error",
+)
+
+
+class Stack(NamedTuple):
+    """`unit`, `region` and `period` number each row's, from 0."""
+
+    design: Design
+    contrast: Contrast
+    unit: np.ndarray
+    region: np.ndarray | None
+    period: np.ndarray
+
+    @classmethod
+    def of(cls, years: list[CrossSection], policy: Policy, mobility: bool) -> "Stack":
+        columns = {
+            name: pd.concat(getattr(data, name) for data in years)
+            for name in ROW_FIELDS
+            if getattr(years[0], name) is not None
+        }
+        # Good only for its design: its places and mapping are still the first year's.
+        rows = dataclasses.replace(years[0], **columns)
+        design, size = design_of(rows, mobility), len(rows)
+        shifted = [effects.contrast(data, policy, with_away=mobility).after for data in years]
+        after = Exposures._make(map(np.vstack, zip(*shifted, strict=True)))
+        return cls(
+            design,
+            Contrast(design.observed, after, np.arange(size), np.full(size, 1 / size)),
+            pd.factorize(rows.units)[0],
+            None if rows.region is None else pd.factorize(rows.region, use_na_sentinel=False)[0],
+            np.repeat(np.arange(len(years)), [len(data) for data in years]),
+        )
+
+    def clusters(self, outcome_weights: np.ndarray) -> tuple[np.ndarray, str]:
+        """Regions if they will do, for the estimate that weights the outcomes so; or else areas."""
+        if self.region is not None:
+            shares = np.bincount(self.region, outcome_weights**2) / (outcome_weights**2).sum()
+            if (shares > 1e-12).sum() >= FEWEST_REGIONS and shares.max() < LARGEST_SHARE:
+                return self.region, "region"
+        return self.unit, "area"

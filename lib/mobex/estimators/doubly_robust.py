@@ -1,0 +1,145 @@
+"""The cross-fitted doubly robust estimator: mean[m(shifted) - m + (w - 1)(Y - m)].
+
+It is right if either the outcome model m or the weights w are. Each unit's m and w come from fits
+to the other folds, and a unit's observed and shifted copies share a fold.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from mobex.errors import UnsupportedShiftError
+from mobex.estimators.design import Contrast, Exposures
+from mobex.estimators.ipw import Features, Ipw, IpwOptions
+from mobex.estimators.linear import Regression
+from mobex.estimators.precision import precision_weights
+from mobex.estimators.protocols import Weighted
+from mobex.estimators.splines import COVARIATE_KNOTS, Basis, expand
+
+# Few and shallow: they only mend what the splines miss, and their steps add noise to a small shift.
+BOOSTING = {"max_depth": 3, "eta": 0.1, "min_child_weight": 20, "max_bin": 64, "nthread": 1}
+ROUNDS, PATIENCE = 200, 5
+
+
+class DoublyRobustOptions(IpwOptions):
+    outcome_model: Literal["boosted", "splines", "linear"] = "boosted"
+    folds: int = Field(default=5, ge=2, le=20)
+
+
+def _least_squares(columns: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The intercept and then the slopes."""
+    design = np.column_stack([np.ones(len(columns)), columns])
+    return np.linalg.lstsq((design.T * weights) @ design, design.T @ (weights * values), 1e-10)[0]
+
+
+class DoublyRobust(Ipw):
+    options_class = DoublyRobustOptions
+    options: DoublyRobustOptions
+
+    @cached_property
+    def _fold(self) -> np.ndarray:
+        order = np.random.default_rng(self.seed).permutation(len(self.design.outcome))
+        return order % self.options.folds
+
+    @cached_property
+    def _outcome_bases(self) -> tuple[list[Basis], np.ndarray]:
+        degree = 1 if self.options.outcome_model == "linear" else None
+        covariates = [Basis(column, degree, COVARIATE_KNOTS) for column in self.covariates.T]
+        exposures = [Basis(column, degree) for column in self.design.observed.home.T]
+        return exposures, expand(covariates, self.covariates)
+
+    def _columns(self, state: Exposures) -> np.ndarray:
+        bases, covariates = self._outcome_bases
+        return np.hstack([*(expand(bases, values) for values in state), covariates])
+
+    def _boosted(
+        self, rows: np.ndarray, residuals: np.ndarray, weights: np.ndarray
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """Trees for what the splines leave, for as many rounds as help on a held-out fifth."""
+        import xgboost
+
+        predictors, held_out = (
+            self.design.predictors(self.design.observed)[rows],
+            np.arange(len(rows)) % 5 == 0,
+        )
+        scale = residuals.std() or 1.0
+        train, test = (
+            xgboost.DMatrix(
+                predictors[part], residuals[part] / scale, weight=weights[part], nthread=1
+            )
+            for part in (~held_out, held_out)
+        )
+        stopping = xgboost.callback.EarlyStopping(PATIENCE, save_best=True)
+        trees = xgboost.train(
+            BOOSTING,
+            train,
+            ROUNDS,
+            evals=[(test, "held")],
+            callbacks=[stopping],
+            verbose_eval=False,
+        )
+        return lambda values: scale * trees.inplace_predict(values)
+
+    @cached_property
+    def _outcome_models(self) -> list[tuple[np.ndarray, Callable[[np.ndarray], np.ndarray] | None]]:
+        """For each fold: the regression's coefficients, and any trees."""
+        design, columns, models = self.design, self._columns(self.design.observed), []
+        weights = precision_weights(design, columns)
+        for fold in range(self.options.folds):
+            rows = np.flatnonzero(self._fold != fold)
+            slopes = _least_squares(columns[rows], design.outcome[rows], weights[rows])
+            residuals = design.outcome[rows] - slopes[0] - columns[rows] @ slopes[1:]
+            boosts = self.options.outcome_model == "boosted"
+            models.append(
+                (slopes, self._boosted(rows, residuals, weights[rows]) if boosts else None)
+            )
+        return models
+
+    def _predict(self, state: Exposures) -> np.ndarray:
+        columns, predictors = self._columns(state), self.design.predictors(state)
+        predicted = np.empty(len(columns))
+        for fold, (slopes, trees) in enumerate(self._outcome_models):
+            rows = self._fold == fold
+            predicted[rows] = slopes[0] + columns[rows] @ slopes[1:]
+            predicted[rows] += trees(predictors[rows]) if trees else 0.0
+        return predicted
+
+    def _held_out_tilt(self, features: Features, contrast: Contrast) -> np.ndarray:
+        """w after less w before, for each unit, from weights that were fitted without it."""
+        folds, tilt = self._fold[contrast.rows], np.zeros(len(contrast.rows))
+        for fold in np.unique(folds):
+            others = folds != fold
+            shares = contrast.shares[others] / contrast.shares[others].sum()
+            weights = self._weigh(features.rows(others), shares)
+            if weights is None:
+                raise UnsupportedShiftError("The shift is too large to be balanced in every fold.")
+            for sign, own in zip((-1, 1), weights, strict=True):
+                # The log weights are linear in the features, so this recovers their formula.
+                slopes = _least_squares(features.observed[others], np.log(own.clip(1e-300)), own)
+                formula = slopes[0] + features.observed[~others] @ slopes[1:]
+                # No larger than any seen, lest one unusual unit decide the answer.
+                tilt[~others] += sign * np.exp(formula.clip(max=np.log(own.max())))
+        return tilt
+
+    def contrast(self, contrast: Contrast) -> Weighted:
+        rows, shares = contrast.rows, contrast.shares
+        features, weights = self._balance(contrast)
+        tilt, blocks = self._held_out_tilt(features, contrast), self._blocks(rows)
+        before, after, observed = (
+            self._predict(state)[rows] for state in (*contrast[:2], self.design.observed)
+        )
+        residuals = self.design.outcome[rows] - observed
+        estimate = float(shares @ (after - before + tilt * residuals))
+        if self.design.graph is None:
+            influence = shares * (after - before - estimate + tilt * residuals)
+        else:
+            residuals = Regression(features.observed, shares).held_out_residuals(residuals, blocks)
+            # Summed over a block, the effect's own smooth variation would pass for error.
+            modelled = np.sqrt(np.bincount(blocks, (shares * (after - before - estimate)) ** 2))
+            influence = np.hypot(np.bincount(blocks, shares * tilt * residuals), modelled)
+        return Weighted(
+            estimate, influence, self._warning(features, weights), self._freedom(blocks)
+        )

@@ -1,0 +1,99 @@
+"""Counts of events, through PyMC: the basis model for the log of the rate."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+
+from mobex.errors import InputError
+from mobex.estimators import chains
+from mobex.estimators.design import Contrast, Design, Exposures
+from mobex.estimators.linear import Regression
+from mobex.estimators.options import Schedule
+from mobex.estimators.pymc_basis import Inputs, PymcBasis, PymcOptions, thinned
+
+DRAWS_AT_ONCE = 100
+
+
+class PymcCounts(PymcBasis):
+    """log E(events) = log(people) + X theta + Z b. Effects are on the rate, in its own units."""
+
+    required_variables = ("coefficients", "theta")
+
+    def __init__(self, design: Design, options: PymcOptions, seed: int) -> None:
+        if design.people is None:
+            raise InputError(
+                f"`likelihood: {options.likelihood}` needs events and a population: an outcome of "
+                "`kind: count` or `rate` without strata or, in from_frames, `per`."
+            )
+        super().__init__(design, options, seed)
+        self.people, self.events = design.people, np.rint(design.outcome * design.people)
+
+    @cached_property
+    def _inputs(self) -> Inputs:
+        # An area's information grows with its expected events.
+        weights = self.people / self.people.mean()
+        regression = Regression(self.design.covariates, weights)
+        overall = self.events.sum() / self.people.sum()
+        # The priors' scale is the SD of the rates, relative to their mean.
+        spread = np.sqrt(np.average((self.design.outcome / overall - 1) ** 2, weights=weights))
+        inputs = self.adjusted_inputs(regression, self.events)
+        return inputs._replace(offset=np.log(overall * self.people), prior_scale=float(spread))
+
+    def inputs(self) -> Inputs:
+        return self._inputs
+
+    def _rates(
+        self, posterior: xr.Dataset, state: Exposures, rows: np.ndarray | slice = slice(None)
+    ) -> Iterator[np.ndarray]:
+        """Each unit's rate in a state, as (draws, rows), for some draws at a time."""
+        inputs, terms = self._inputs, self.terms
+        moved = inputs.columns[rows] + terms.at(state, rows) - terms.at(self.design.observed, rows)
+        columns = np.hstack([moved, inputs.covariates[rows]])
+        draws = np.concatenate([posterior["coefficients"], posterior["theta"]], axis=2)
+        draws, overall = draws.reshape(-1, columns.shape[1]), self.events.sum() / self.people.sum()
+        for start in range(0, len(draws), DRAWS_AT_ONCE):
+            yield overall * np.exp(draws[start : start + DRAWS_AT_ONCE] @ columns.T)
+
+    def trace_of(self, result: xr.DataTree, schedule: Schedule) -> dict[str, xr.Dataset]:
+        posterior = chains.posterior_group(
+            schedule,
+            coefficients=(("term",), thinned(result, "coefficients", schedule)),
+            theta=(("covariate",), thinned(result, "theta", schedule)),
+        )
+        weights, total, spreads = self._inputs.weights, 0.0, []
+        for rates in self._rates(posterior, self.design.observed):
+            total += rates.sum(axis=0)
+            spreads += list(np.sqrt((self.design.outcome - rates) ** 2 @ weights / len(weights)))
+        shape = posterior["theta"].shape[:2]
+        posterior["sigma"] = (("chain", "draw"), np.reshape(spreads, shape))
+        residual = self.design.outcome - total / len(spreads)
+        return {
+            "posterior": posterior,
+            "units": chains.units_group(residual, 0 * residual, weights),
+        }
+
+    def _means(self, trace: xr.DataTree, contrast: Contrast) -> list[np.ndarray]:
+        posterior = trace["posterior"].to_dataset()
+        means = (
+            [rates @ contrast.shares for rates in self._rates(posterior, state, contrast.rows)]
+            for state in (contrast.before, contrast.after)
+        )
+        return [np.concatenate(parts).reshape(posterior["sigma"].shape) for parts in means]
+
+    def contrast(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
+        before, after = self._means(trace, contrast)
+        return after - before
+
+    def ratio(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
+        before, after = self._means(trace, contrast)
+        return after / before
+
+    def unit_changes(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
+        posterior = trace["posterior"].to_dataset()
+        before, after = (
+            sum(rates.sum(axis=0) for rates in self._rates(posterior, state, contrast.rows))
+            for state in (contrast.before, contrast.after)
+        )
+        return np.asarray(after - before) / posterior["sigma"].size

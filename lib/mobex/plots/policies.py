@@ -1,0 +1,45 @@
+"""Figures of policies and of where to act."""
+
+import pandas as pd
+
+from mobex import display
+from mobex.analyses import policy_findings
+from mobex.analyses.policy import Assessment, main_scale
+from mobex.analyses.targeting import TOP
+from mobex.plots.effects import intervals
+from mobex.plots.theme import ESTIMATOR_COLOURS, INK, Chart, figure
+from mobex.study.study import Study
+
+
+def policy_effects(study: Study, case: Assessment) -> Chart | display.Shown:
+    """The whole effect, its parts, who gets it, and what the simpler models say."""
+    rows = policy_findings.overview(study, case.rows)
+    rows = rows.assign(estimator=rows["estimator"].where(rows["variant"] == "main", "basis"))
+    return intervals(study, rows, "line", "policy", main_scale(study)[1], name_estimators=False)
+
+
+@figure
+def where_to_act(study: Study, ranked: pd.DataFrame) -> Chart:
+    """From `targeting.ranking`: each place's rank with its visitors, against that without."""
+    chart = Chart(
+        study, "Each place's rank by everyone, against its rank by residents", 4.2, width=6
+    )
+    axes, best = chart.subplots(), ranked.head(TOP)
+    axes.axline((1, 1), (2, 2), color="#888888", linewidth=0.9)
+    axes.scatter(
+        ranked["rank_by_residents"], ranked["rank"], 5, INK, alpha=0.35, lw=0, rasterized=True
+    )
+    axes.scatter(
+        best["rank_by_residents"],
+        best["rank"],
+        22,
+        [ESTIMATOR_COLOURS["basis"]],
+        label="the first ten",
+    )
+    limits = (1.3 * ranked["rank"].max(), 0.75)
+    axes.set(xscale="log", yscale="log", xlim=limits, ylim=limits)
+    axes.set(xlabel="Rank, counting residents alone", ylabel="Rank, counting everyone")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter("{x:,.0f}")
+    axes.legend(loc="lower right")
+    return chart
