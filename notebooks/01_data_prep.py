@@ -20,7 +20,7 @@ out = None  # where results go; None means outputs/<name>
 
 # %%
 import mobex
-from mobex.analyses import data_prep
+from mobex.analyses import data_prep, table_one
 from mobex.display import table
 
 study = mobex.load_study(study, out)
@@ -61,13 +61,20 @@ joins = data_prep.joins(study)
 table(data_prep.kept_by_year(joins))
 
 # %% [markdown]
-# ## The variables
+# ## Table 1
 #
-# Check that each is in the units that you expect. A text covariate appears as the share of areas in
-# each category.
+# Check that each variable is in the units that you expect. One that differs between clean and
+# polluted areas is a possible confounder, and a hint that unmeasured ones differ too.
 
 # %%
-table(data_prep.variables(study, data))
+table_one.by_exposure(study, data)
+
+# %% [markdown]
+# The results describe only the included areas. A difference above about 0.25 SD means that the
+# excluded ones are another kind of place.
+
+# %%
+table_one.excluded(study, data)
 
 # %%
 study.record(joins, "data_prep")

@@ -26,16 +26,19 @@ from mobex.analyses import (
     exposures,
     findings,
     gate,
+    methods_text,
     noisy_mobility,
     panel,
     panel_trees,
     policy,
     policy_findings,
+    pooling,
     positivity,
     sensitivity,
     spatial,
     summary,
     travel,
+    verdict,
 )
 from mobex.display import heading
 
@@ -45,7 +48,9 @@ totals = findings.select(effects)
 headline, *other_sets = study.exposure_sets
 
 # %%
-findings.describe_study(study, effects, headline)
+robustness = summary.recorded(study, "robustness")
+display(findings.describe_study(study, effects, headline))
+verdict.conclusion(study, robustness, effects)
 
 # %% [markdown]
 # The estimators rest on different models, such as smooth curves (`basis`), regression trees
@@ -61,8 +66,27 @@ plots.across_years(study, with_mobility, "estimator", panels=["exposures", "mode
 findings.table(study, with_mobility, ["year"], "estimator")
 
 # %% [markdown]
+# ## All years together
+#
+# This is the mean of the yearly estimates. The same areas recur, so its interval is wider than if
+# the years were independent. The effects for a unit and for an interquartile range extend the slope
+# at the observed exposures; in a mixture, one pollutant's is with the others held fixed.
+
+# %%
+pooled = pooling.estimate(study, effects)
+study.record(pooled)
+pooling.table(study, pooled)
+
+# %% [markdown]
 # ## How far to trust this
 #
+# Each year's estimate is shown here under every specification; that year's robustness page has the
+# numbers, the placebos and the checks of the model.
+
+# %%
+plots.specifications(study, robustness)
+
+# %% [markdown]
 # - These are effects on areas, not on individuals, and they are causal only if the covariates hold
 #   every common cause of pollution and the outcome. The estimators share that assumption, so their
 #   agreement is no test of it.
@@ -97,7 +121,8 @@ plots.across_years(study, headline_totals, "model", panels=["exposures", "estima
 findings.table(study, headline_totals, ["year", "estimator"], "model")
 
 # %% [markdown]
-# Any other exposure sets follow, each fitted without the others. (The paper's figure 15.)
+# Any other exposure sets follow, each fitted without the others. They have not been tried under
+# other specifications, so no conclusion is drawn for them. (The paper's figure 15.)
 
 # %%
 for name in other_sets:
@@ -212,3 +237,11 @@ plots.exposure_trends(study, study.results.table("exposures"))
 
 # %%
 plots.noisy_mobility(study, noisy_mobility.latest(study.results.table("noisy_mobility")))
+
+# %% [markdown]
+# ## Methods
+#
+# Written from this run's settings, as a start for your own.
+
+# %%
+methods_text.paragraph(study, effects)

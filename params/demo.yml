@@ -29,6 +29,10 @@ panel_lags: [6, 8]
 policies:
   pm25 standard of 8.5: {cap: {pm25: 8.5}}
   Massachusetts sulphate cut: {scale: {so4: 0.95}, regions: [MA], floor: 0.5}
+adjustment_sets:
+  no weather: [mean_age, pct_female, pct_dual, pct_white, mean_bmi, pct_smokers, median_income,
+               median_house_value, pct_poverty, pct_no_highschool, log_density, pct_owner_occupied]
+negative_controls: [injuries_per_100]
 cross_check: true
 seed: 1
 options: {pymc-bart: {iterations: 1000}}

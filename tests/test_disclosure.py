@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from mobex import disclosure
-from mobex.analyses import data_prep
+from mobex.analyses import table_one
 from studies import StudyFiles, command
 
 HOSTILE = ['<img src=x onerror="document.title=1">', "=cmd|'/c calc'!A1", r"$\frac{$", "../../up"]
@@ -87,6 +87,9 @@ def test_a_map_shows_only_pools_of_areas(files):
 def test_a_rate_built_on_ten_events_is_not_shown(files):
     files = guarded(files)
     for deaths in (10, 11):
-        files.table["y"] = (pd.RangeIndex(360) % 120 < deaths).astype(int)
+        files.table["a"] = pd.RangeIndex(360) % 120
+        files.table["y"] = (files.table["a"] % 40 < deaths).astype(int)
         study = files.load()
-        assert ("y" in data_prep.variables(study, study.cross_section()).index) == (deaths > 10)
+        assert ("per 100,000" in table_one.by_exposure(study, study.cross_section()).text) == (
+            deaths > 10
+        )

@@ -78,6 +78,8 @@ class Fit:
             )
         if spatial and data.neighbours is None:
             raise InputError("`spatial=True` needs `neighbours`, or a study with `geometry`.")
+        if data.region_effects and (estimator != "basis" or spatial is not False):
+            raise InputError("Only `basis` with `spatial=False` has region effects.")
         if data.earlier is not None and estimator != "basis":
             raise InputError("Only `basis` fits the changes between two years.")
         if not isinstance(seed, int | np.integer) or seed < 0:
@@ -89,7 +91,8 @@ class Fit:
         self.design = design_of(data, self.mobility, self.spatial)
         self.model = kind.create(self.design, self.options, self.seed)
         self.trace = xr.DataTree()
-        if len(data) < (needed := self.model.column_count() + SPARE_ROWS):
+        levels = 0 if self.design.levels is None else self.design.levels.max()
+        if len(data) < (needed := self.model.column_count() + SPARE_ROWS + levels):
             raise InputError(
                 f"{data.description} has {len(data)} usable rows, and `{estimator}` needs at least "
                 f"{needed} for these exposures and covariates. {data.join.losses()}"
@@ -309,4 +312,5 @@ def design_of(data: CrossSection, mobility: Mobility, spatial: bool = False) -> 
         if data.population is None or data.events_per is None
         else data.population.to_numpy() / data.events_per,
         earlier=earlier,
+        levels=data.levels,
     )

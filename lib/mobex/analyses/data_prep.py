@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import pandas as pd
 
-from mobex import disclosure, display
+from mobex import display
 from mobex.errors import examples
 from mobex.study.cross_section import CrossSection
 from mobex.study.study import Study
@@ -36,15 +36,6 @@ def kept_by_year(steps: pd.DataFrame) -> pd.DataFrame:
         for (name, year), report in steps.groupby(["exposures", "outcome_year"], dropna=False)
     ]
     return pd.DataFrame(rows).dropna(axis="columns", how="all")
-
-
-def variables(study: Study, data: CrossSection) -> pd.DataFrame:
-    """The middle and the spread of each variable. No single area's value is shown."""
-    exposures = data.home.rename(columns=study.label)
-    columns = [data.outcome, exposures, data.time_at_home, data.covariate_matrix()]
-    values = pd.concat(columns[not disclosure.may_show(data) :], axis="columns")
-    summary = {"mean": values.mean(), "SD": values.std()}
-    return pd.DataFrame(summary).rename_axis("variable")
 
 
 def lost_regions(study: Study) -> list[str]:

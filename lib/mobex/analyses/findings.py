@@ -102,10 +102,6 @@ def describe_shifts(study: Study) -> display.Shown:
     )
 
 
-def _direction(study: Study, rising: bool) -> str:
-    return "harm" if rising == study.scale.higher_is_worse else "benefit"
-
-
 def _span(study: Study, values: pd.Series) -> str:
     ends = values.agg(["min", "max"]) * study.scale.factor
     decimals = display.decimals_for(ends.abs().max() / 5)
@@ -130,9 +126,7 @@ def describe_year(study: Study, effects: pd.DataFrame) -> display.Shown:
             continue
         reading = "The interval includes zero, so these data do not settle the direction."
         if full["lower"] > 0 or full["upper"] < 0:
-            reading = (
-                f"If the assumptions hold, that points to {_direction(study, full['lower'] > 0)}."
-            )
+            reading = "The interval excludes zero; the summary says whether other models agree."
         paragraphs.append(
             f"By {estimator}, with mobility, the shift of {name} changes {study.scale.label} by "
             f"{quote(study, full)}. {reading} Without mobility the estimate is "
@@ -143,25 +137,17 @@ def describe_year(study: Study, effects: pd.DataFrame) -> display.Shown:
 
 
 def agreement(study: Study, rows: pd.DataFrame) -> str:
-    """What several estimates say together, claiming no more than they agree on."""
+    """What several estimates have in common. Conclusions are left to `verdict`."""
     rows = rows.dropna(subset="estimate")
     if rows.empty:
         return "There are no estimates."
     above, below, total = (rows["lower"] > 0).sum(), (rows["upper"] < 0).sum(), len(rows)
-    if above and below:
-        reading = "They disagree in sign, so they support no claim of harm or of benefit."
-    elif not above and not below:
-        reading = "These data do not settle the direction of the effect."
-    elif total in (above, below):
-        reading = f"If the assumptions hold, that points to {_direction(study, above > 0)}."
-    else:
-        reading = "The others include zero, so the evidence depends on the year or the model."
     warned = rows["warning"].astype(bool).sum()
     return (
         f"Each estimate of the change in {study.scale.label} is {_span(study, rows['estimate'])}."
-        f"{truth(study, rows)} 95% intervals above zero: {above} of {total}. Below zero: {below}. "
-        + reading
-        + f" Estimates with a warning: {warned}; see the table." * bool(warned)
+        f"{truth(study, rows)} 95% intervals above zero: {above} of {total}. Below zero: {below}."
+        + f" Estimates with a warning: {warned}; see the table."
+        * bool(warned)
     )
 
 

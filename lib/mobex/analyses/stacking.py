@@ -10,20 +10,10 @@ from mobex import effects
 from mobex.estimators.design import Contrast, Design, Exposures
 from mobex.fitting import design_of
 from mobex.policies import Policy
-from mobex.study.cross_section import CrossSection
+from mobex.study.cross_section import UNIT_FIELDS, CrossSection
 
 # A sandwich interval needs enough clusters that bear on the estimate, and none that decides it.
 FEWEST_REGIONS, LARGEST_SHARE = 20, 0.5
-ROW_FIELDS = (
-    "outcome",
-    "home",
-    "away",
-    "time_at_home",
-    "covariates",
-    "population",
-    "region",
-    "standard_error",
-)
 
 
 class Stack(NamedTuple):
@@ -39,7 +29,7 @@ class Stack(NamedTuple):
     def of(cls, years: list[CrossSection], policy: Policy, mobility: bool) -> "Stack":
         columns = {
             name: pd.concat(getattr(data, name) for data in years)
-            for name in ROW_FIELDS
+            for name in UNIT_FIELDS
             if getattr(years[0], name) is not None
         }
         # Good only for its design: its places and mapping are still the first year's.

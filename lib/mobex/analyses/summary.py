@@ -7,7 +7,7 @@ from mobex.analyses import availability, data_prep
 from mobex.study.study import Study
 
 PER_STUDY = ("data_prep", "mobility", "panel_differencing")
-PER_YEAR = ("exposures", "positivity")
+PER_YEAR = ("exposures", "positivity", "robustness")
 PER_ESTIMATOR = ("main_effects", "gate", "components", "sensitivity", "spatial", "policy")
 
 

@@ -6,7 +6,7 @@ angle is kept to a fine lattice of *cells*, so that each sparse factorisation se
 """
 
 import math
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -30,11 +30,11 @@ def typical_variance(structure: sparse.sparray) -> float:
     return float(np.exp(np.log((centred[1:] * solved).sum(axis=0)).mean()))
 
 
-class Icar:
-    """The prior on u, with Q scaled to a typical variance of one; and the precision weights."""
+class Prior:
+    """Q, scaled to a typical variance of one in each component."""
 
-    def __init__(self, edges: np.ndarray, weights: np.ndarray) -> None:
-        size, count = len(weights), len(edges)
+    def __init__(self, edges: np.ndarray, size: int) -> None:
+        count = len(edges)
         signs, rows = np.tile([1.0, -1.0], count), np.arange(count).repeat(2)
         differences = sparse.csr_array((signs, (rows, edges.ravel())), (count, size))
         unscaled = (differences.T @ differences).tocsr()
@@ -48,14 +48,45 @@ class Icar:
         scaled = sparse.diags_array(np.sqrt(scale[component[edges[:, 0]]])) @ differences
         self.root = sparse.vstack([scaled, sparse.eye_array(size).tocsr()[islands]]).T.tocsr()
         self.structure = self.root @ self.root.T
-
-        self.weights, self.main = weights, component == sizes.argmax()
+        self.main, self.rank = component == sizes.argmax(), size - int((sizes > 1).sum())
         # Level 0 is the model's own intercept.
         self.level = np.unique(np.where(self.main | islands, -1, component), return_inverse=True)[1]
-        self.rank = size - int((sizes > 1).sum())
-        self.freedom = size - int(self.level.max())
+        self._averaging = sparse.csr_array(
+            (~islands / sizes[component], (component, np.arange(size)))
+        )
+        self._component = component
+
+    @cached_property
+    def _factor(self) -> Factor:
+        return Factor(self.structure + 1e-9 * sparse.eye_array(len(self.main)))
+
+    def _centred(self, values: np.ndarray) -> np.ndarray:
+        return values - (self._averaging @ values)[self._component]
+
+    def covariance_times(self, values: np.ndarray) -> np.ndarray:
+        """Var(u) values, given a sum of zero in each component."""
+        return self._centred(self._factor.solve(self._centred(values)))
+
+
+def prior_on(edges: np.ndarray, size: int) -> Prior:
+    return _prior(edges.astype(np.int64).tobytes(), size)
+
+
+# The fits of one year share their graph.
+@lru_cache(2)
+def _prior(edge_bytes: bytes, size: int) -> Prior:
+    return Prior(np.frombuffer(edge_bytes, np.int64).reshape(-1, 2), size)
+
+
+class Icar:
+    """The prior on u, and the precision weights of the errors."""
+
+    def __init__(self, edges: np.ndarray, weights: np.ndarray) -> None:
+        self.prior, self.weights = prior_on(edges, len(weights)), weights
+        self.level, self.main, self.root = self.prior.level, self.prior.main, self.prior.root
+        self.freedom = len(weights) - int(self.level.max())
         # The posterior SD of the angle shrinks like 1 / sqrt(n), and so do the cells.
-        self.cell_count = max(30, math.isqrt(size))
+        self.cell_count = max(30, math.isqrt(len(weights)))
         self.at = lru_cache(FACTORS_KEPT)(self._at)
 
     def _at(self, cell: int) -> "Smoother":
@@ -67,12 +98,12 @@ class Smoother:
 
     def __init__(self, icar: Icar, ratio: float) -> None:
         self.weights, self.root, self.main, self.ratio = icar.weights, icar.root, icar.main, ratio
-        self.factor = Factor(sparse.diags_array(icar.weights) + icar.structure / ratio)
+        self.factor = Factor(sparse.diags_array(icar.weights) + icar.prior.structure / ratio)
         pull = self.factor.solve(icar.main.astype(float))
         self.recentre = pull / pull[icar.main].sum()
         log_det = self.factor.log_determinant + math.log(pull[icar.main].sum())
         # What the cell's log posterior holds that involves neither the data nor sigma.
-        self.log_weight = math.log1p(ratio) - (log_det + icar.rank * math.log(ratio)) / 2
+        self.log_weight = math.log1p(ratio) - (log_det + icar.prior.rank * math.log(ratio)) / 2
 
     def _solve(self, values: np.ndarray) -> np.ndarray:
         free = self.factor.solve(values)

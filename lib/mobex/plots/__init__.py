@@ -1,7 +1,8 @@
 """Figures: a tidy frame goes in, with the study for its labels, and a figure comes out."""
 
+from mobex.plots.checks import predictive_shape, residuals
 from mobex.plots.diagnostics import balance, density_ratios, trace
-from mobex.plots.effects import across_years, curves, intervals, ranks
+from mobex.plots.effects import across_years, curves, intervals, ranks, specifications
 from mobex.plots.exposures import exposure_trends, home_against_away
 from mobex.plots.maps import exposure_maps, policy_gains, spatial_effects
 from mobex.plots.policies import policy_effects, where_to_act
@@ -24,9 +25,12 @@ __all__ = [
     "noisy_mobility",
     "policy_effects",
     "policy_gains",
+    "predictive_shape",
     "ranks",
+    "residuals",
     "simulation_study",
     "spatial_effects",
+    "specifications",
     "time_at_home",
     "trace",
     "where_to_act",

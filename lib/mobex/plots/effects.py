@@ -10,6 +10,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from mobex.dissent import SPECIFICATION
 from mobex.plots.theme import ESTIMATOR_COLOURS, INK, PLACE_COLOURS, Chart, figure
 from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.study import Study
@@ -32,7 +33,14 @@ def _styled(effects: pd.DataFrame, series: str) -> tuple[pd.DataFrame, list[Line
     return effects.assign(slot=slot, marker=marker, shade=shade), handles
 
 
-def _draw(axes: Axes, scale: OutcomeScale, rows: pd.DataFrame, reach: float, upright: bool) -> None:
+def _draw(
+    axes: Axes,
+    scale: OutcomeScale,
+    rows: pd.DataFrame,
+    reach: float,
+    upright: bool,
+    size: float = 1.0,
+) -> None:
     """Each row's interval at its `position`, with a dagger for a warning, and the truth."""
 
     def oriented(position: Any, value: Any) -> tuple[Any, Any]:
@@ -42,8 +50,8 @@ def _draw(axes: Axes, scale: OutcomeScale, rows: pd.DataFrame, reach: float, upr
         at = row.position
         estimate, lower, upper = scale.factor * np.array([row.estimate, row.lower, row.upper])
         look = {"color": ESTIMATOR_COLOURS[row.estimator], "alpha": row.shade}
-        axes.plot(*oriented([at, at], [lower, upper]), linewidth=1.8, **look)
-        axes.plot(*oriented(at, estimate), row.marker, markersize=5, **look)
+        axes.plot(*oriented([at, at], [lower, upper]), linewidth=1.5 * size, **look)
+        axes.plot(*oriented(at, estimate), row.marker, markersize=4.2 * size, **look)
         if row.warning:
             end = oriented(at, np.nan_to_num(upper))
             axes.annotate("†", end, color=INK, ha="center" if upright else "left", va="baseline")
@@ -125,6 +133,38 @@ def across_years(
     chart.supxlabel("Year of the outcome" * bool(effects["year"].notna().any()), size="medium")
     chart.supylabel(scale.title, size="medium")
     _legend(chart, effects, handles)
+    return chart
+
+
+@figure
+def specifications(study: Study, robustness: pd.DataFrame) -> Chart:
+    """A line for each specification, with the years from top to bottom within it."""
+    rows = robustness[robustness["role"] == SPECIFICATION]
+    line, _ = pd.factorize(rows["variant"])
+    year, years = pd.factorize(rows["year"], sort=True, use_na_sentinel=False)
+    names = rows.groupby("variant", sort=False)["choice"].last()
+    rows = rows.assign(
+        position=line + 0.7 * ((year + 0.5) / len(years) - 0.5), marker="o", shade=1.0
+    )
+    height = 1.4 + len(names) * np.clip(0.2 + 0.07 * len(years), 0.3, 0.9)
+    chart = Chart(study, "The effect under each specification, with 95% intervals", height)
+    axes = chart.subplots()
+    _draw(
+        axes,
+        study.scale,
+        rows,
+        0.35 / len(years),
+        upright=False,
+        size=min(1, 4 / len(years)) ** 0.5,
+    )
+    axes.set_yticks(range(len(names)), names)
+    when = f"; {years[0]} to {years[-1]} from the top of each line" if len(years) > 1 else ""
+    axes.set(
+        ylim=(len(names) - 0.5, -0.5),
+        title=rows["exposures"].iloc[0] + when,
+        xlabel=study.scale.title,
+    )
+    _legend(chart, rows, [])
     return chart
 
 

@@ -71,6 +71,15 @@ def simulate_world(simulation: Simulation, lag: int) -> World:
         mortality[year] = land.zips[["state"]].assign(
             beneficiaries=enrolled, deaths_per_100=100 * deaths / enrolled
         )
+        # A negative control: tied to poverty and age, and not to pollution. Its own stream of
+        # random numbers leaves everything else as it would be without it.
+        injuries = (
+            0.9
+            + 0.012 * covariates[year]["pct_poverty"]
+            + 0.05 * (covariates[year]["mean_age"] - 75)
+        )
+        counts = np.random.default_rng([simulation.seed, year]).poisson(enrolled * injuries / 100)
+        mortality[year]["injuries_per_100"] = 100 * counts / enrolled
     tables = (
         pd.concat({year: frame.set_axis(ids) for year, frame in frames.items()}, names=["year"])
         for frames in (mortality, exposures, covariates)

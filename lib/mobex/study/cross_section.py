@@ -30,6 +30,17 @@ from mobex.study.source import Source
 from mobex.study.tables.pieces import contents_of
 from mobex.validation import validated
 
+UNIT_FIELDS = (
+    "outcome",
+    "home",
+    "away",
+    "time_at_home",
+    "covariates",
+    "population",
+    "region",
+    "standard_error",
+)
+
 
 def exposure_years(year: int | None, lags: Sequence[int]) -> list[int | None]:
     return [None] if year is None else [year - lag for lag in sorted(lags, reverse=True)]
@@ -62,6 +73,7 @@ class CrossSection(display.Displayed):
     neighbours: Neighbours | None = None
     standard_error: pd.Series | None = None  # of Y
     events_per: float | None = None  # set when Y is a crude rate: its denominator
+    region_effects: bool = False  # whether `basis` gives each region a level of its own
     earlier: Exposures | None = None  # set when Y and X are changes since that state
 
     @classmethod
@@ -234,6 +246,20 @@ class CrossSection(display.Displayed):
         data._check_variation()
         return data
 
+    def subset(self, rows: np.ndarray) -> "CrossSection":
+        """The units at some positions. The others remain destinations."""
+        own = {name: getattr(self, name) for name in UNIT_FIELDS}
+        return dataclasses.replace(
+            self,
+            **{name: values.iloc[rows] for name, values in own.items() if values is not None},
+            mapping=ExposureMapping(self.mapping.alpha[rows], self.mapping.unknown_share[rows]),
+        )
+
+    @property
+    def levels(self) -> np.ndarray | None:
+        """Each unit's fixed effect, numbered from 0."""
+        return pd.factorize(self.region, use_na_sentinel=False)[0] if self.region_effects else None
+
     def changes_since(self, earlier: "CrossSection") -> "CrossSection":
         """Y and X as changes since another year, for the units in both; section 6.5.
 
@@ -244,7 +270,6 @@ class CrossSection(display.Displayed):
             "earlier year", earlier.outcome.notna(), f"no complete row in {earlier.year}"
         )
         units = report.kept
-        rows = self.units.get_indexer(units)
         now, then = (data.covariate_matrix().loc[units] for data in (self, earlier))
         population = None
         if self.population is not None and earlier.population is not None:
@@ -254,17 +279,12 @@ class CrossSection(display.Displayed):
         if self.standard_error is not None and earlier.standard_error is not None:
             standard_error = np.hypot(self.standard_error[units], earlier.standard_error[units])
         data = dataclasses.replace(
-            self,
+            self.subset(self.units.get_indexer(units)),
             standard_error=standard_error,
             events_per=None,
             outcome=self.outcome[units] - earlier.outcome[units],
-            home=self.home.loc[units],
-            away=self.away.loc[units],
-            time_at_home=self.time_at_home[units],
             covariates=now.sub(then, fill_value=0),
             population=population,
-            region=None if self.region is None else self.region[units],
-            mapping=ExposureMapping(self.mapping.alpha[rows], self.mapping.unknown_share[rows]),
             join=report,
             earlier=Exposures(*(t.loc[units].to_numpy() for t in (earlier.home, earlier.away))),
         )
@@ -287,7 +307,9 @@ class CrossSection(display.Displayed):
     def check_identified(self) -> None:
         """Refuse an exposure that the covariates determine: no data could show its effect."""
         home = self.home if self.earlier is None else self.home - self.earlier.home
-        free = Regression(self.covariate_matrix().to_numpy()).leaves_some_of(home.to_numpy())
+        free = Regression(self.covariate_matrix().to_numpy(), levels=self.levels).leaves_some_of(
+            home.to_numpy()
+        )
         for column in self.home.columns[~free]:
             if self.earlier is not None:
                 raise InputError(

@@ -31,7 +31,8 @@ def column_kinds(
     """Each column to be read. `traits` are further columns, of numbers or text."""
     by_kind: dict[str, Kind] = {"count": "count", "other": "outcome"}
     roles: list[tuple[Sequence[str | None], Kind]] = [
-        ([columns.outcome, *other_outcomes], by_kind.get(outcome.kind, "rate")),
+        ([columns.outcome], by_kind.get(outcome.kind, "rate")),
+        (other_outcomes, "count" if outcome.kind == "count" else "outcome"),
         (exposures, "number"),
         ([*columns.covariates, *traits], "covariate"),
         ([columns.population], "count"),
@@ -40,7 +41,7 @@ def column_kinds(
         ([columns.region], "label"),
     ]
     kinds = {name: kind for names, kind in roles for name in names if name}
-    kinds |= {name: kind for names, kind in roles[:2] for name in names if name}
+    kinds |= {name: kind for names, kind in roles[:3] for name in names if name}
     return {n: k for n, k in kinds.items() if not (columns.region_prefix and n == columns.region)}
 
 

@@ -1,6 +1,7 @@
 """From a study's settings to its joined data, reading nothing slow twice."""
 
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -43,7 +44,9 @@ def _read(settings: Settings, folder: Folder, cache: Path) -> Inputs:
     assert settings.flows is not None
     columns, outcome = settings.columns, settings.outcome
     exposures = settings.all_exposures + [*TRUE_CAUSES, TOTAL] * bool(settings.simulate)
-    kinds = column_kinds(columns, outcome, settings.flows, exposures, settings.subgroups)
+    traits = [*settings.subgroups, *chain(*settings.adjustment_sets.values())]
+    controls = settings.negative_controls
+    kinds = column_kinds(columns, outcome, settings.flows, exposures, traits, controls)
     in_tables = {name: kind for name, kind in kinds.items() if name not in settings.grids}
     tables = [
         contents
@@ -51,7 +54,7 @@ def _read(settings: Settings, folder: Folder, cache: Path) -> Inputs:
         for contents in read_entry(entry, folder, columns, in_tables, outcome.strata)
     ]
     standard = read_standard(outcome, folder)
-    join = Join(columns, kinds, settings.flows, outcome, settings.restrict, standard)
+    join = Join(columns, kinds, settings.flows, outcome, settings.restrict, standard, controls)
     grids = partial(_grids, settings, folder, cache) if settings.grids else None
     inputs = join(tables, _flows(settings, folder, cache), grids)
     if columns.region_prefix and not any(isinstance(t.unit, dict) for t in settings.tables):

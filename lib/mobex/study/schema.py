@@ -63,7 +63,7 @@ class Columns(Section):
         if repeated := [column for column, count in counts.items() if count > 1]:
             raise InputError(
                 f"{examples(repeated)} has two roles. A column is the unit, the year, the "
-                "outcome, a covariate or an exposure."
+                "outcome, a covariate, an exposure or a negative control."
             )
 
 
@@ -139,6 +139,12 @@ class Settings(Section):
     components: dict[Name, SomeNames] = {}
     panel_lags: Annotated[list[PositiveInt], BeforeValidator(listed), AfterValidator(distinct)] = []
     policies: dict[Name, PolicySettings] = {}
+    adjustment_sets: dict[Name, Names] = {}
+    negative_controls: Names = []
+    other_lags: Span | None = None
+    other_time_away: Annotated[
+        list[Annotated[float, Field(gt=0, le=1)]], BeforeValidator(listed), AfterValidator(distinct)
+    ] = []
     cross_check: bool = False
     seed: NonNegativeInt = 1
 
@@ -171,6 +177,13 @@ class Settings(Section):
         needs = [
             ("years", self.years, columns.year, year),
             ("exposure_lag", any(self.lags), columns.year, year),
+            ("other_lags", self.other_lags, columns.year, year),
+            (
+                "other_time_away",
+                self.other_time_away,
+                self.flows and self.flows.time_away,
+                "`flows.time_away`",
+            ),
             ("panel_lags", self.panel_lags, columns.year, year),
             (
                 "spatial: true",
@@ -209,7 +222,9 @@ class Settings(Section):
             raise ValueError("`shift_sd: 0` would change nothing")
         if stray := sorted(self.units.keys() - self.all_exposures):
             raise ValueError(f"`units` names {examples(stray)}, which no exposure set holds")
-        self.columns.check_roles(self.all_exposures)
+        self.columns.check_roles([*self.all_exposures, *self.negative_controls])
+        for names in self.adjustment_sets.values():
+            self.columns.model_copy(update={"covariates": names}).check_roles(self.all_exposures)
         for estimator, options in self.options.items():
             parse_options(estimator, options)
         return self

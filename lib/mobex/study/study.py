@@ -1,7 +1,9 @@
 """A study: its settings and data, and the way in to its stored fits and results."""
 
+import dataclasses
 import math
 import os
+from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -128,6 +130,30 @@ class Study(display.Displayed):
             self.inputs, columns, name, year, self.settings.lags, self.neighbours
         )
 
+    def variation(
+        self,
+        year: int | None,
+        *,
+        covariates: Sequence[str] | None = None,
+        lags: Sequence[int] | None = None,
+        outcome: str | None = None,
+    ) -> CrossSection:
+        """The headline cross-section with other lags, or other columns that the study names."""
+        changes: dict[str, Any] = {} if covariates is None else {"covariates": list(covariates)}
+        changes |= {"outcome": outcome, "standard_error": None} if outcome else {}
+        inputs = dataclasses.replace(
+            self.inputs, columns=self.inputs.columns.model_copy(update=changes)
+        )
+        name, lags = self.exposure_sets[0], lags or self.settings.lags
+        return CrossSection.from_inputs(
+            inputs,
+            self.settings.exposures[name],
+            name,
+            self.resolve_year(year),
+            lags,
+            self.neighbours,
+        )
+
     def exposure_years(self, year: int | None = None) -> list[int | None]:
         """The years whose exposures count for an outcome year (by default the last)."""
         return exposure_years(self.resolve_year(year), self.settings.lags)
@@ -215,6 +241,12 @@ class Study(display.Displayed):
         """
         model = self.unfitted(year, estimator, exposures, mobility=mobility, **options)
         return cached_fit(model, self.out / "fits")
+
+    def fit_to(self, data: CrossSection, estimator: str, **options: Any) -> Fit:
+        """`fit`, for a cross-section of your own making."""
+        return cached_fit(
+            Fit(data, estimator, **(self.options(estimator) | options)), self.out / "fits"
+        )
 
     def fingerprint(self, year: int | None) -> str:
         """A hash of what a result depends on; a pooled one depends on the list of years too."""

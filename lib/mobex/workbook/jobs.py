@@ -115,7 +115,9 @@ class Job:
             study.estimators if self.estimator is None and self.year is None else None,
         ]
         if self.notebook.name == SUMMARY:
-            parts.append([vars(record) for record in study.results.current()])
+            parts.append(
+                [vars(record) for record in study.results.current() if record.analysis != SUMMARY]
+            )
         return digest(*parts)
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from mobex import dissent
 from mobex.display import as_csv
 from mobex.effects import COLUMNS, KEY_COLUMNS
 from mobex.errors import InputError
@@ -90,12 +91,21 @@ class Results:
 
     def table(self, analysis: str) -> pd.DataFrame:
         """One analysis's rows, over all years and estimators; empty if it has not run."""
-        return _frame([record for record in self.current() if record.analysis == analysis])
+        return self._table(self.current(), analysis)
+
+    def _table(self, records: list[Record], analysis: str) -> pd.DataFrame:
+        table = _frame([record for record in records if record.analysis == analysis])
+        if analysis == "main_effects":
+            # Joined here, since the two notebooks may run in either order.
+            return dissent.with_warnings(table, self._table(records, "robustness"))
+        return table
 
     def effects(self) -> pd.DataFrame:
         """Every estimate, as in effects.csv."""
-        estimates = [record for record in self.current() if record.rows[0].keys() >= set(COLUMNS)]
-        return _frame(estimates).reindex(columns=COLUMNS)
+        records = [record for record in self.current() if record.rows[0].keys() >= set(COLUMNS)]
+        analyses = dict.fromkeys(record.analysis for record in records)
+        tables = [self._table(records, name).filter(COLUMNS) for name in analyses]
+        return pd.concat(tables or [pd.DataFrame(columns=COLUMNS)], ignore_index=True)
 
     def retire(self, paths: list[Path]) -> None:
         """Keep some records, but no longer as current."""

@@ -38,6 +38,14 @@ class IndependentErrors:
         products = values.T @ adjustment(values)
         return [Setting()], gibbs.Statistics.of(products[None], [0], [0], [1], adjustment.freedom)
 
+    def variance(self, outcome_weights: np.ndarray, setting: Setting) -> float:
+        """Of a weighted sum of the errors and any spatial effects, over sigma^2."""
+        return float(outcome_weights**2 @ (1 / self.weights))
+
+    def simulate(self, rng: np.random.Generator, count: int, setting: Setting) -> np.ndarray:
+        """Errors and any spatial effects, over sigma: (units, count)."""
+        return rng.standard_normal((len(self.weights), count)) / np.sqrt(self.weights)[:, None]
+
 
 class _Cell(NamedTuple):
     """The arrays have a row for each smoothness."""
@@ -62,6 +70,22 @@ class SpatialErrors(IndependentErrors):
         )
         return Adjustment(
             covariates, self.weights, self.icar.level, self.icar.at(setting.cell), smooth
+        )
+
+    def variance(self, outcome_weights: np.ndarray, setting: Setting) -> float:
+        local = outcome_weights @ self.icar.prior.covariance_times(outcome_weights)
+        smooth = (outcome_weights @ self.broad.columns * self.broad.sds[setting.smoothness]) ** 2
+        ratio = self.icar.at(setting.cell).ratio
+        return float(super().variance(outcome_weights, setting) + ratio * local + smooth.sum())
+
+    def simulate(self, rng: np.random.Generator, count: int, setting: Setting) -> np.ndarray:
+        root, sds = self.icar.root, self.broad.sds[setting.smoothness]
+        local = self.icar.prior.covariance_times(root @ rng.standard_normal((root.shape[1], count)))
+        smooth = (self.broad.columns * sds) @ rng.standard_normal((len(sds), count))
+        return (
+            super().simulate(rng, count, setting)
+            + self.icar.at(setting.cell).ratio ** 0.5 * local
+            + smooth
         )
 
     def _cell(self, cell: int, columns: np.ndarray) -> _Cell:

@@ -1,0 +1,61 @@
+"""Figures of how well the model fits."""
+
+import math
+
+import pandas as pd
+
+from mobex.plots.theme import ESTIMATOR_COLOURS, INK, Chart, figure
+from mobex.study.study import Study
+
+
+@figure
+def residuals(study: Study, bins: pd.DataFrame) -> Chart:
+    """From `model_checks.binned_residuals`."""
+    groups = bins.groupby("against", sort=False)
+    across = min(len(groups), 4)
+    down = math.ceil(len(groups) / across)
+    chart = Chart(study, "The mean and SD of residuals, in groups of areas", 0.7 + 2.1 * down)
+    grid, colour = (
+        chart.subplots(down, across, squeeze=False, sharey=True).ravel(),
+        ESTIMATOR_COLOURS["basis"],
+    )
+    for axes, (name, rows) in zip(grid, groups, strict=False):
+        for level in (0, 1):
+            axes.axhline(level, color="#888888", linewidth=0.9)
+        axes.errorbar(
+            rows["value"],
+            rows["mean"],
+            2 * rows["error"],
+            fmt="o",
+            ms=2.5,
+            lw=1,
+            color=colour,
+            label="mean, with 95% interval",
+        )
+        axes.plot(rows["value"], rows["sd"], "s", ms=2.5, color=INK, label="SD")
+        axes.set(xlabel=name, xscale="log" if name == "Population" else "linear")
+    for unused in grid[len(groups) :]:
+        unused.remove()
+    chart.supylabel("Standardised residual", size="medium")
+    chart.legend(*grid[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
+    return chart
+
+
+@figure
+def predictive_shape(study: Study, shape: pd.DataFrame) -> Chart:
+    """From `model_checks.predictive_shape`."""
+    chart = Chart(study, "The distribution of the residuals, observed and simulated", 3.0, width=7)
+    axes, colour = chart.subplots(), ESTIMATOR_COLOURS["basis"]
+    axes.fill_between(
+        shape["residual"],
+        shape["lower"],
+        shape["upper"],
+        label="95% of simulations",
+        color=colour,
+        alpha=0.35,
+        lw=0,
+    )
+    axes.plot(shape["residual"], shape["observed"], "o", ms=3, color=INK, label="observed")
+    axes.set(xlabel="Standardised residual", ylabel="Share of areas")
+    axes.legend()
+    return chart
