@@ -60,9 +60,9 @@ def load(folder, **settings):
     return mobex.load_study(folder / "study.yml", folder / "out")
 
 
-def command(*arguments, cwd):
+def command(*arguments, cwd, **options):
     call = [sys.executable, "-m", "mobex", *map(str, arguments)]
-    return subprocess.run(call, cwd=cwd, capture_output=True, text=True, timeout=900)
+    return subprocess.run(call, cwd=cwd, capture_output=True, text=True, timeout=900, **options)
 
 
 def small_demo(folder, units=300):

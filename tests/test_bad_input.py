@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mobex.workbook import runner
+from mobex.workbook import runs
 from mobex.workbook.cli import main
 
 
@@ -119,7 +119,7 @@ CASES = {
 
 @pytest.fixture(autouse=True)
 def no_kernels(monkeypatch):
-    monkeypatch.setattr(runner, "execute", lambda job, _: pytest.fail(f"{job.name} was started"))
+    monkeypatch.setattr(runs, "execute", lambda job, _: pytest.fail(f"{job.name} was started"))
 
 
 def assert_refused(capsys, arguments, fragments):

@@ -51,10 +51,10 @@ def test_check_values(study):
 
 
 def test_a_year_runs_with_every_estimator(study, counties_folder):
-    done = command("run", study.path, "--year", 2014, "--out", study.out, cwd=study.folder)
+    done = command("run", study.path, "--year", 2013, "--out", study.out, cwd=study.folder)
     assert done.returncode == 0, done.stderr
     effects = pd.read_csv(study.out / "effects.csv")
-    panel = pd.read_parquet(counties_folder / "panel.parquet").query("year == 2014")
+    panel = pd.read_parquet(counties_folder / "panel.parquet").query("year == 2013")
     complete = len(panel.dropna(subset=["deaths_per_100", "pct_smokers"]))
     assert set(effects.query("analysis == 'main_effects' & exposures == 'mixture'")["n"]) == {
         complete
@@ -62,4 +62,11 @@ def test_a_year_runs_with_every_estimator(study, counties_folder):
     assert set(effects["estimator"]) == {"basis", "bart", "ipw"}
     assert set(effects["lag"].dropna()) == {2, 4}
     assert effects["estimate"].notna().all()
-    assert "imulated" not in (study.out / "report" / "index.html").read_text()
+    front = (study.out / "report" / "index.html").read_text()
+    assert "Simulated" not in front
+    assert "disagree in sign in 2013, so the data support no claim of harm or of benefit" in front
+    assert "If no confounder" not in front
+    headline = effects.query(
+        "analysis == 'main_effects' & exposures == 'mixture' & part == 'total'"
+    )
+    assert headline["warning"].str.contains("specifications disagree in sign").all()

@@ -34,6 +34,7 @@ def guarded(files):
         "units": {"a": HOSTILE[2]},
         "geometry": "map.gpkg",
         "subgroups": ["zone"],
+        "policies": {"alone": {"scale": {"a": 0.9}, "regions": ["alone"]}},
         "years": 2002,
         "estimators": ["basis"],
     }

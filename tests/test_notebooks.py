@@ -39,7 +39,7 @@ def test_a_pair_agrees_and_is_clean(source):
     assert not any(isinstance(node, ast.FunctionDef | ast.ClassDef) for node in nodes)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def environment():
     """As in an activated environment, where the `python3` kernel is this interpreter."""
     return os.environ | {
@@ -71,6 +71,8 @@ def test_a_notebook_runs_alone_under_plain_papermill(name, files, environment):
         ("08_panel_differencing", {}, "The stacked model: skipped"),
         ("09_sensitivity", {"estimator": "ipw"}, "does not apply to ipw"),
         ("10_spatial", {}, "The key `geometry` turns this on"),
+        ("11_policy", {}, "The key `policies` turns this on"),
+        ("12_robustness", {}, "The key `negative_controls` turns them on"),
         ("A1_bias_theory", {"rows": 2000}, "Formula and simulation differ by"),
         ("A2_simulations", {"rows": 2000, "data_sets": 3}, "0.9250"),
     ],
@@ -87,9 +89,10 @@ def test_a_notebook_runs_alone_on_a_study_with_little_in_it(
     assert expected in json.dumps(outputs)
 
 
-@pytest.fixture
-def lab(tmp_path, environment):
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory, environment):
     """The address of a JupyterLab on loopback, in a workbook whose demo is small."""
+    tmp_path = tmp_path_factory.mktemp("lab")
     shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks")
     (tmp_path / "params").mkdir()
     small_demo(tmp_path).rename(tmp_path / "params" / "demo.yml")
@@ -112,16 +115,52 @@ def lab(tmp_path, environment):
         server.wait(60)
 
 
-def test_the_map_controls_redraw_in_jupyterlab(browser, lab):
-    page = browser.new_page(viewport={"width": 1300, "height": 4000})
-    page.set_default_timeout(120_000)
-    page.goto(lab.format("03_exposures"))
+def opened(browser, lab, notebook):
+    page = browser.new_page(viewport={"width": 1300, "height": 16000})
+    page.set_default_timeout(240_000)
+    page.goto(lab.format(notebook) + "&reset")
     page.get_by_text("| Idle").wait_for()
     page.evaluate("() => { window.jupyterapp.commands.execute('notebook:run-all-cells') }")
-    picture = page.locator(".widget-html img")
-    expect(picture).to_have_attribute("alt", "Maps of pm25 at home and away", timeout=120_000)
-    first = picture.get_attribute("src")
-    page.get_by_label("Pollutant").select_option("so4")
-    page.get_by_label("Region", exact=True).select_option("NY")
-    expect(picture).to_have_attribute("alt", "Maps of so4 at home and away in NY", timeout=60_000)
-    assert picture.get_attribute("src") != first
+    return page
+
+
+def choose(label, option):
+    return lambda page: page.get_by_label(label, exact=True).select_option(option)
+
+
+def type_in(label, value):
+    def act(page):
+        page.get_by_label(label, exact=True).fill(value)
+        page.keyboard.press("Enter")
+
+    return act
+
+
+def slide(page):
+    page.locator(".widget-hslider .noUi-handle").first.press("ArrowRight")
+
+
+CONTROLS = {
+    "03_exposures": [choose("Year", "2012"), choose("Pollutant", "so4"), choose("Region", "NY")],
+    "05_main_effects": [
+        choose("Estimator", "bart"),
+        slide,
+        choose("Subgroup", "low pct_dual, low mean_age, low pct_white"),
+    ],
+    "09_sensitivity": [slide],
+    "11_policy": [type_in("Amount", "7.5"), choose("Policy", "Cap at"), choose("Region", "MA")],
+}
+
+
+@pytest.mark.parametrize("notebook", CONTROLS)
+def test_moving_a_control_changes_the_number_in_jupyterlab(browser, lab, notebook):
+    page = opened(browser, lab, notebook)
+    sentence, picture = page.locator(".widget-html .finding"), page.locator(".widget-html img")
+    for move in CONTROLS[notebook]:
+        before = sentence.inner_text(), picture.get_attribute("src")
+        move(page)
+        expect(sentence).not_to_have_text(before[0], timeout=120_000)
+        expect(picture).not_to_have_attribute("src", before[1], timeout=60_000)
+        numbers = [re.findall(r"\d[\d,.]*", text) for text in (before[0], sentence.inner_text())]
+        assert numbers[1] not in ([], numbers[0])
+    page.close()

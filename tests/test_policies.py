@@ -147,7 +147,7 @@ def test_deaths_avoided_and_percentages(named):
 def test_a_small_areas_baseline_cannot_be_worked_out(named):
     named.settings["policies"] = {"one": {"scale": {"a": 0.9}, "units": [7]}}
     _, rows = rows_of(named)
-    assert set(rows.loc["percent"].index.unique("group")) == {"all", policy.OUTSIDE}
+    assert set(rows.loc["percent"].index.unique("group")) == {"all"}
 
 
 def test_a_policy_beyond_the_data_is_marked_beside_every_number(named):

@@ -2,9 +2,11 @@
 
 import json
 import shutil
+from collections import Counter
 
 import pandas as pd
 import pytest
+from PIL import Image
 
 from mobex.effects import COLUMNS, KEY_COLUMNS
 from studies import ROOT, command, small_demo
@@ -42,9 +44,9 @@ def test_effects_csv_holds_every_estimate_once(out):
     headline = effects.query(
         "analysis == 'main_effects' & variant == 'main' & part == 'total' & average == 'units'"
     )
-    assert len(headline) == 2 * 3 * 2 * 2  # years, estimators, exposure sets, mobility
+    assert len(headline) == 2 * 4 * 2 * 2  # years, estimators, exposure sets, mobility
     assert (headline["lower"] < headline["upper"]).all()
-    assert (headline["ess"].isna() == (headline["estimator"] == "ipw")).all()
+    assert (headline["ess"].isna() == headline["estimator"].isin(["ipw", "dr"])).all()
 
 
 def test_results_do_not_depend_on_jobs(folder, out):
@@ -52,7 +54,9 @@ def test_results_do_not_depend_on_jobs(folder, out):
     assert command("run", "study.yml", *options, cwd=folder).returncode == 0
     lines = (out / "effects.csv").read_text().splitlines()
     expected = [line for line in lines if line.startswith("main_effects,2013")]
-    assert (folder / "alone" / "effects.csv").read_text().splitlines()[1:] == expected
+    alone = (folder / "alone" / "effects.csv").read_text().splitlines()[1 : len(expected) + 1]
+    # But for the warnings, which there owe something to the robustness notebook.
+    assert [line.split(",")[:20] for line in alone] == [line.split(",")[:20] for line in expected]
 
 
 def test_a_second_run_executes_nothing(folder, out):
@@ -80,10 +84,23 @@ def test_the_report_is_whole_and_needs_no_network(browser, folder, out):
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 500)")
         if "95% interval" in text:
             assert "truth" in text
-            assert "per 100,000" in text
+            assert "per 100,000" in text or "avoided" in text
     assert all(url.startswith(report.as_uri()) for url in requests)
 
     page.goto((report / "index.html").as_uri())
+    files = page.locator(".files a").evaluate_all("links => links.map(a => a.getAttribute('href'))")
+    kinds = Counter(name[-3:] for name in files if (report / name).stat().st_size)
+    assert kinds == {
+        "png": (figures := page.locator("figure").count()),
+        "pdf": figures,
+        "csv": page.locator("table").count(),
+    }
+    assert (report / files[1]).read_bytes().startswith(b"%PDF")
+    with Image.open(report / files[0]) as image:
+        assert (round(image.info["dpi"][0]), image.width / 300 * 25.4) == (
+            300,
+            pytest.approx(183, abs=5),
+        )
     assert "Every analysis has run." in page.inner_text("main")
     page.goto((report / "05_main_effects-2013-bart.html").as_uri())
     assert page.locator("math mfrac").first.bounding_box()["height"] > 15

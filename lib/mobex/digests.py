@@ -3,11 +3,20 @@
 import hashlib
 import json
 from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import numpy as np
 
 LIBRARY = Path(__file__).parent
+# The packages that draws depend on; those that any other number does too; and a page's looks.
+SAMPLING = ("numpy", "scipy", "numba", "arviz", "pymc", "pytensor")
+CALCULATING = (
+    *SAMPLING,
+    *("pandas", "pyarrow", "pymc-bart", "scikit-learn", "xgboost", "xgboost-cpu", "xarray"),
+    *("geopandas", "shapely", "pyproj", "libpysal", "exactextract", "rasterio", "zipcodes"),
+)
+DRAWING = ("matplotlib", "seaborn")
 LARGE_BYTES = 10_000_000
 
 
@@ -45,3 +54,20 @@ def source_digest(*patterns: str) -> str:
     """A hash of the library's own files that match the glob patterns."""
     files = sorted({path for pattern in patterns for path in LIBRARY.glob(pattern)})
     return digest([file_digest(path) for path in files])
+
+
+@cache
+def version_of(package: str) -> str | None:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return None
+
+
+def code_digest(patterns: tuple[str, ...], packages: tuple[str, ...] = CALCULATING) -> str:
+    """A hash of some of the library's files, and of the versions of the packages that they use."""
+    return digest(source_digest(*patterns), [version_of(package) for package in packages])
+
+
+def library_digest() -> str:
+    return code_digest(("**/*.py",), CALCULATING + DRAWING)

@@ -1,5 +1,7 @@
 """What a report may show: nothing of one area's outcome, and nothing built on a few events."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 from scipy.cluster.vq import kmeans2
@@ -17,6 +19,12 @@ def may_show(data: CrossSection, rows: np.ndarray | slice = slice(None)) -> bool
     return all(
         np.asarray(amount)[rows].sum().round() >= FEWEST for amount in amounts if amount is not None
     )
+
+
+def may_show_split(data: CrossSection, groups: Collection[np.ndarray]) -> bool:
+    """Whether the mean of every group may be, and that of whichever areas are in none."""
+    rest = np.setdiff1d(np.arange(len(data)), np.concatenate([[], *groups]))
+    return all(may_show(data, rows) for rows in [*groups, rest] if len(rows))
 
 
 def pooled(data: CrossSection, values: pd.Series) -> pd.Series:

@@ -127,7 +127,7 @@ def _cell(value: object, column: object, digits: int) -> str:
 
 def listed(items: Sequence[str]) -> str:
     """`a, b and c`"""
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def _decimals(size: float, digits: int) -> int:

@@ -10,7 +10,7 @@ import xarray as xr
 
 from mobex import display, effects
 from mobex.convergence import Diagnostics
-from mobex.digests import digest, source_digest
+from mobex.digests import SAMPLING, code_digest, digest
 from mobex.effects import Average, Effect, Part
 from mobex.errors import InputError, UnsupportedShiftError, unknown
 from mobex.estimators import estimator_class, parse_options
@@ -48,9 +48,9 @@ def fit(
     return Fit(data, estimator, mobility=mobility, spatial=spatial, seed=seed, **options).sample()
 
 
-def code_digest() -> str:
+def sampler_digest() -> str:
     """A hash of the code that draws depend on."""
-    return source_digest("estimators/**/*.py", "fitting.py", "convergence.py")
+    return code_digest(("estimators/**/*.py", "fitting.py", "convergence.py"), SAMPLING)
 
 
 class Fit:
@@ -130,7 +130,7 @@ class Fit:
     def key(self) -> str:
         """A hash of everything that the draws depend on."""
         settings = (self.estimator, self.options.model_dump(), self.seed)
-        return digest(self.design.digest(), *settings, code_digest())
+        return digest(self.design.digest(), *settings, sampler_digest())
 
     def sample(self) -> "Fit":
         if not isinstance(self.model, OutcomeModel):

@@ -14,7 +14,7 @@ from mobex.digests import digest
 from mobex.effects import Effect
 from mobex.estimators.bart.model import BartOptions
 from mobex.estimators.bart.panel import PanelBart
-from mobex.fitting import SPARE_ROWS, code_digest
+from mobex.fitting import SPARE_ROWS, sampler_digest
 from mobex.policies import Policy
 from mobex.study.cross_section import CrossSection
 from mobex.study.study import Study
@@ -46,7 +46,9 @@ def effect(
                 break
         return {"draws": draws}
 
-    key = digest(design.digest(), *stack.contrast.after, options.model_dump(), seed, code_digest())
+    key = digest(
+        design.digest(), *stack.contrast.after, options.model_dump(), seed, sampler_digest()
+    )
     draws = (cached_arrays(cache / f"panel-{key}.npz", sample) if cache else sample())["draws"]
     weights = model.outcome_weights(stack.contrast)
     widening = model.widening(weights, stack.clusters(weights)[0])

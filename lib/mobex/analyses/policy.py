@@ -59,14 +59,20 @@ class Assessment:
         self.moved = data.change(self.policy)[0].any(axis=1)
         reached = self.policy.reaches(data.places.index)[data.place_rows]
         inside = self.moved if self.policy.where is None else reached
-        self.groups = {"all": np.arange(len(data)), INSIDE: np.flatnonzero(inside)}
-        self.groups[OUTSIDE] = np.flatnonzero(~inside)
+        sides = {INSIDE: np.flatnonzero(inside), OUTSIDE: np.flatnonzero(~inside)}
+        splits = [{"all": np.arange(len(data))}, sides if 0 < inside.sum() < len(data) else {}]
         if self.cells is not None and self.cells.notna().any():
-            self.groups |= effects.group_rows(data, self.cells)
+            splits.append(effects.group_rows(data, self.cells))
+        self.groups = {name: rows for split in splits for name, rows in split.items()}
+        # An effect and its percentage give away a baseline, and the rest give a hidden one.
+        self._showable = {
+            name
+            for split in splits
+            if disclosure.may_show_split(data, split.values())
+            for name in split
+        }
         wanted: list[tuple[str, Part]] = [("all", part) for part in PARTS]
-        wanted += [
-            (name, "total") for name, rows in self.groups.items() if name != "all" and len(rows)
-        ]
+        wanted += [(name, "total") for name in self.groups if name != "all"]
         rows = [self._row(self.fit, *labels) for labels in wanted]
         rows += [
             self._row(fit, "all", "total") | {"variant": name}
@@ -102,12 +108,11 @@ class Assessment:
         data, rows = self.fit.data, self.groups[str(row["group"])]
         people = None if data.population is None else data.population.to_numpy()[rows]
         factors = {"outcome": 1.0}
-        if people is not None and data.events_per:
+        if people is not None and data.events_per and people.sum() >= disclosure.FEWEST:
             sign = -1 if self.study.scale.higher_is_worse else 1
             factors["gain"] = sign * people.sum() / data.events_per
-        # An effect and its percentage together give away the baseline.
         outcome = data.outcome.to_numpy()
-        if (outcome >= 0).all() and outcome[rows].any() and disclosure.may_show(data, rows):
+        if (outcome >= 0).all() and outcome[rows].any() and row["group"] in self._showable:
             factors["percent"] = 100 / np.average(outcome[rows], weights=people)
         for scale, factor in factors.items():
             yield effects.rescaled(row, factor) | {"scale": scale}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mobex import disclosure, display, effects
+from mobex import disclosure, display, dissent, effects
 from mobex.analyses import findings, positivity
 from mobex.analyses.linearised import Linearised
 from mobex.effects import Effect
@@ -88,20 +88,17 @@ def _of_set(study: Study, name: str, years: list[int | None]) -> pd.DataFrame:
 
 def estimate(study: Study, main_effects: pd.DataFrame) -> pd.DataFrame:
     """From the stored `basis` fits of the years that have been recorded."""
-    frames = []
+    frames, checked = [], dissent.specifications_by_year(study.results.table("robustness"))
     for name, rows in main_effects[main_effects["estimator"] == "basis"].groupby(
         "exposures", sort=False
     ):
         years = [None if pd.isna(year) else int(year) for year in rows["year"].unique()]
-        table, disputed = (
-            _of_set(study, name, years),
-            rows["warning"].str.contains("disagree").any(),
-        )
-        frames.append(
-            table.assign(
-                warning=effects.warned(table, "specifications disagree in sign" * bool(disputed))
-            )
-        )
+        table, doubt = _of_set(study, name, years), ""
+        if rows["warning"].str.contains("disagree").any():
+            doubt = "specifications disagree in sign"
+        elif name != study.exposure_sets[0] or set(years) - checked.keys():
+            doubt = "other specifications not tried"
+        frames.append(table.assign(warning=effects.warned(table, doubt)))
     return effects.combined(frames, "summary")
 
 

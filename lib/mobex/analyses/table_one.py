@@ -53,7 +53,7 @@ def by_exposure(study: Study, data: CrossSection) -> display.Shown:
     order = np.argsort(values[exposure].fillna(values[exposure].median()).to_numpy(), kind="stable")
     groups = {"all": order} | dict(zip(THIRDS, np.array_split(order, 3), strict=True))
     table = pd.DataFrame({name: _described(values.iloc[rows]) for name, rows in groups.items()})
-    if not all(disclosure.may_show(data, rows) for rows in groups.values()):
+    if not disclosure.may_show_split(data, groups.values()):
         # All of it, since the other groups' means would give away a hidden one.
         table = table.drop(study.scale.label)
     return display.table(

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from mobex import disclosure, display
 from mobex.analyses import availability
-from mobex.analyses.policy import main_scale
+from mobex.analyses.policy import comparison_fits, main_scale
 from mobex.effects import TAIL
 from mobex.errors import InputError
 from mobex.estimators.basis.model import BasisModel
@@ -77,7 +77,9 @@ def ranking(study: Study, year: int | None, estimator: str = "all") -> pd.DataFr
     table.loc[table.index[:TOP], ["lower", "upper"]] = np.quantile(top, [TAIL, 1 - TAIL], axis=1).T
     if region := study.settings.columns.region:
         table["region"] = study.inputs.latest(region)
-    return table
+    others = comparison_fits(study, year, data.name).values()
+    signs = {np.sign(one.effect(study.shift()).estimate) for one in (fit, *others)}
+    return table.assign(models_agree=len(signs) == 1)
 
 
 def top_table(study: Study, ranked: pd.DataFrame) -> display.Shown:
@@ -98,10 +100,10 @@ def top_table(study: Study, ranked: pd.DataFrame) -> display.Shown:
 def describe(study: Study, ranked: pd.DataFrame) -> display.Shown:
     if ranked.empty:
         return display.say("Places are ranked on this year's page for basis.")
-    if not (ranked["lower"].head(TOP) > 0).all():
+    if (ranked["lower"].head(TOP) > 0).mean() <= 0.5 or not ranked["models_agree"].all():
         return display.say(
-            "These data do not show that a cut would help even in all of the first ten places, so "
-            "the ranking is no guide to action.",
+            "The models do not agree that a cut would help even in the first places, so the "
+            "ranking is no guide to action.",
             kind="caution",
         )
     count = max(TOP, len(ranked) // 20)

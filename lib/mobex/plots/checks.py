@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from mobex.plots.theme import ESTIMATOR_COLOURS, INK, Chart, figure
+from mobex.plots.theme import ESTIMATOR_COLOURS, INK, Chart, figure, plain_log_ticks
 from mobex.study.study import Study
 
 
@@ -33,7 +33,10 @@ def residuals(study: Study, bins: pd.DataFrame) -> Chart:
             label="mean, with 95% interval",
         )
         axes.plot(rows["value"], rows["sd"], "s", ms=2.5, color=INK, label="SD")
-        axes.set(xlabel=name, xscale="log" if name == "Population" else "linear")
+        axes.set(xlabel=name)
+        if name == "Population" and rows["value"].max() > 20 * rows["value"].min():
+            axes.set(xscale="log")
+            plain_log_ticks(axes.xaxis)
     for unused in grid[len(groups) :]:
         unused.remove()
     chart.supylabel("Standardised residual", size="medium")

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from functools import cache, partial
 from html import escape
-from typing import Any
+from typing import Any, ClassVar
 
 import ipywidgets
 import pandas as pd
@@ -142,7 +142,11 @@ class EffectExplorer(Explorer):
 class PolicyBuilder(Explorer):
     """A cap or a cut of one pollutant, everywhere or in one region."""
 
-    KINDS = ("Cut by percent", "Cut by amount", "Cap at")
+    KINDS: ClassVar = {
+        "Cut by percent": "cut by {:g}%",
+        "Cut by amount": "cut by {:g}",
+        "Cap at": "capped at {:g}",
+    }
 
     def __init__(self, study: Study, year: int | None, estimators: list[str]) -> None:
         self.year, self._fit = year, cache(partial(study.fit, year))
@@ -165,18 +169,20 @@ class PolicyBuilder(Explorer):
             values["amount"],
             values["region"],
         )
+        kind = values["kind"]
+        action = self.KINDS[kind].format(amount)
         holder = next(key for key, names in study.settings.exposures.items() if name in names)
         fit = self._fit(values["estimator"], holder)
         places = fit.data.places.index
         shared: dict[str, Any] = {
-            "name": f"{values['kind']} {amount:g}: {study.label(name)}, {region or EVERYWHERE}",
+            "name": f"{study.label(name)}: {action}, {region or EVERYWHERE}",
             "where": None if region is None else places[study.inputs.in_regions([region])[places]],
         }
         chosen = (
             Scale(by={name: 1 - amount / 100}, **shared),
             Shift(by={name: -amount}, **shared),
             Cap(at={name: amount}, **shared),
-        )[self.KINDS.index(values["kind"])]
+        )[list(self.KINDS).index(kind)]
         case = policy.Assessment(study, fit, chosen, self._comparisons(holder))
         total, scale = (
             lines(study, case.rows).set_index("line").loc[PART_NAMES["total"]],

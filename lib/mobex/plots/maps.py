@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import CenteredNorm, Normalize, SymLogNorm
+from matplotlib.colors import CenteredNorm, FuncNorm, Normalize
 
 from mobex import disclosure, display
 from mobex.analyses.exposures import featured
@@ -20,6 +20,13 @@ NO_GEOMETRY = display.say(
     "Maps: skipped, because the study has no shapes. The key `geometry` turns them on.",
     kind="caution",
 )
+
+
+def _ticks(norm: object) -> list[float] | None:
+    """Round values, about evenly spaced on a scale that is not straight."""
+    if not isinstance(norm, FuncNorm):
+        return None
+    return [float(f"{value:.1g}") for value in norm.inverse(np.linspace(0.1, 0.9, 5)).round(12)]
 
 
 def _maps(
@@ -47,7 +54,7 @@ def _maps(
         axes.set_title(title)
         axes.set_axis_off()
     bar: dict[str, Any] = {"location": "bottom", "shrink": 0.5, "aspect": 30, "extend": "both"}
-    chart.colorbar(scale, ax=panels, label=label, format="{x:,g}", **bar)
+    chart.colorbar(scale, ax=panels, label=label, format="{x:,g}", ticks=_ticks(scale.norm), **bar)
     return chart
 
 
@@ -81,7 +88,7 @@ def policy_gains(study: Study, case: Assessment) -> Chart | display.Shown:
     values = study.scale.factor * case.fit.unit_effects(case.policy)
     reach = values[values != 0].abs().quantile(0.99) if values.any() else 1.0
     # Gains outside the targeted area are small, and a straight scale would hide them.
-    norm = SymLogNorm(reach / 30, 0.5, vmin=-reach, vmax=reach)
+    norm = FuncNorm((np.cbrt, lambda root: root**3), -reach, reach)
     scale = ScalarMappable(norm, "coolwarm" if study.scale.higher_is_worse else "coolwarm_r")
     return _maps(
         study, values.to_frame(title), scale, f"{study.scale.title}; blue is a gain", title

@@ -7,7 +7,7 @@ from mobex.analyses import policy_findings
 from mobex.analyses.policy import Assessment, main_scale
 from mobex.analyses.targeting import TOP
 from mobex.plots.effects import intervals
-from mobex.plots.theme import ESTIMATOR_COLOURS, INK, Chart, figure
+from mobex.plots.theme import ESTIMATOR_COLOURS, INK, Chart, figure, plain_log_ticks
 from mobex.study.study import Study
 
 
@@ -40,6 +40,6 @@ def where_to_act(study: Study, ranked: pd.DataFrame) -> Chart:
     axes.set(xscale="log", yscale="log", xlim=limits, ylim=limits)
     axes.set(xlabel="Rank, counting residents alone", ylabel="Rank, counting everyone")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter("{x:,.0f}")
+        plain_log_ticks(axis)
     axes.legend(loc="lower right")
     return chart

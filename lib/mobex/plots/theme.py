@@ -10,8 +10,10 @@ import matplotlib as mpl
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 from matplotlib.transforms import Bbox
 
 from mobex import display
@@ -37,6 +39,9 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     # Labels hold users' text, in which a dollar sign is a dollar sign.
     "text.parse_math": False,
+    # Hinting would change the width of text with the resolution.
+    "text.hinting": "no_hinting",
+    "figure.dpi": 200,
     # Journals refuse Type 3 fonts.
     "pdf.fonttype": 42,
     "xtick.major.pad": 0,
@@ -67,6 +72,12 @@ def figure(
     return drawn
 
 
+def plain_log_ticks(axis: Axis) -> None:
+    """Matplotlib's own are TeX, which this theme does not parse."""
+    axis.set_major_formatter("{x:,.0f}")
+    axis.set_minor_formatter(NullFormatter())
+
+
 class Chart(Figure):
     """A figure that shows itself in a notebook, with a description for screen readers."""
 
@@ -93,7 +104,7 @@ class Chart(Figure):
         renderer = FigureCanvasAgg(self).get_renderer()
         self.get_layout_engine().execute(self)  # type: ignore[union-attr]
         self.set_layout_engine(None)
-        return self.get_tightbbox(renderer).padded(0.04)
+        return self.get_tightbbox(renderer).padded(0.06)
 
     def _encoded(self, kind: str, dpi: int) -> str:
         options: dict[str, Any] = {"metadata": {"CreationDate": None}} if kind == "pdf" else {}

@@ -5,7 +5,7 @@ import seaborn as sns
 from matplotlib.ticker import PercentFormatter
 
 from mobex.analyses.travel import EVERYWHERE, MOST_TRAVEL
-from mobex.plots.theme import INK, PALETTE, Chart, figure
+from mobex.plots.theme import INK, PALETTE, Chart, figure, plain_log_ticks
 from mobex.study.study import Study
 
 
@@ -41,6 +41,6 @@ def locality(study: Study, curve: pd.DataFrame) -> Chart:
     axes.axhline(MOST_TRAVEL, color="#888888", linestyle="--", linewidth=1)
     axes.set(xscale="log", xlim=(0.9, max(len(curve), 10)), ylim=(0, 1.02))
     axes.set(xlabel="Number of destinations, busiest first", ylabel="Mean share of time away")
-    axes.xaxis.set_major_formatter("{x:,.0f}")
+    plain_log_ticks(axes.xaxis)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     return chart

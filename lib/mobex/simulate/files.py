@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mobex.digests import digest, source_digest
+from mobex.digests import code_digest, digest
 from mobex.study.file_schema import Flows, Geometry, Table
 from mobex.study.schema import Settings
 from mobex.workbook.storage import atomically, lock, write_text
@@ -18,7 +18,7 @@ Only the ZIP codes and their locations are real (GeoNames, CC BY 4.0, through `z
 def with_simulated_files(settings: Settings, folder: Path) -> Settings:
     """Write the files unless they are there already, and point the settings at them."""
     assert settings.simulate is not None
-    key = digest(settings.simulate.model_dump(), settings.lags, source_digest("simulate/*.py"))
+    key = digest(settings.simulate.model_dump(), settings.lags, code_digest(("simulate/*.py",)))
     stamp, notice = folder / "README.txt", f"{NOTICE}\nKey: {key}\n"
     paths = [folder / name for name in (*TABLES, FLOWS.file, GEOMETRY.file)]
     with lock(stamp):

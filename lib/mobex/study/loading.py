@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mobex.digests import digest, source_digest
+from mobex.digests import code_digest, digest
 from mobex.errors import InputError
 from mobex.simulate.response import TOTAL, TRUE_CAUSES
 from mobex.study.files import Folder
@@ -28,7 +28,7 @@ _latest: dict[str, Inputs] = {}
 def cache_path(name: str, settings: Settings, folder: Folder, cache: Path, *more: object) -> Path:
     """A file that is named for one section of the settings, the files in it, and the readers."""
     section, ids = getattr(settings, name), (settings.columns.unit, settings.columns.year)
-    key = digest(repr(section), folder.hashes(section), ids, source_digest("study/**/*.py"), *more)
+    key = digest(repr(section), folder.hashes(section), ids, code_digest(("study/**/*.py",)), *more)
     return cache / f"{name}-{key}.npz"
 
 

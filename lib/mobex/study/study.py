@@ -5,13 +5,14 @@ import math
 import os
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from mobex import display
-from mobex.digests import digest, source_digest
+from mobex.digests import code_digest, digest
 from mobex.errors import InputError, examples, unknown
 from mobex.estimators import estimator_class
 from mobex.fitting import Fit, Mobility
@@ -248,11 +249,25 @@ class Study(display.Displayed):
             Fit(data, estimator, **(self.options(estimator) | options)), self.out / "fits"
         )
 
-    def fingerprint(self, year: int | None) -> str:
+    def fingerprint(self, year: int | None, with_policies: bool = True) -> str:
         """A hash of what a result depends on; a pooled one depends on the list of years too."""
-        settings = self.settings.model_dump(exclude={"years", "estimators"})
-        years, source = self.years if year is None else None, source_digest(*CALCULATIONS)
-        return digest(settings, self.exposure_sets, years, self.input_hashes, source)
+        return self._fingerprints[year is None, with_policies]
+
+    @cached_property
+    def _fingerprints(self) -> dict[tuple[bool, bool], str]:
+        plain, found = self.settings.model_copy(update={"policies": {}}), {}
+        for pooled, with_policies in product((False, True), repeat=2):
+            settings = self.settings if with_policies else plain
+            values = settings.model_dump(exclude={"years", "estimators", "credit"})
+            hashes = {name: self.input_hashes[name] for name in self.files.parts(settings)}
+            more = (self.exposure_sets, self.years if pooled else None, code_digest(CALCULATIONS))
+            found[pooled, with_policies] = digest(values, hashes, *more)
+        return found
+
+    @property
+    def used_policies(self) -> bool:
+        """Whether anything has asked for them. If not, its results outlive a change to them."""
+        return "policies" in vars(self)
 
     @property
     def results(self) -> Results:

@@ -7,11 +7,13 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+from pathlib import Path
 
 from mobex.errors import InputError
 from mobex.study.study import load_study
 from mobex.workbook.checks import check_report
 from mobex.workbook.places import DEMO
+from mobex.workbook.starter import start_workbook
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
@@ -46,12 +48,30 @@ def _parser() -> argparse.ArgumentParser:
         metavar="N",
         help="notebooks at once (default: one for each core, up to 8)",
     )
+    run.add_argument(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="run on a Dask cluster, whose workers share this file system",
+    )
     run.set_defaults(command=_run)
 
     check = commands.add_parser("check", help="read and join a study's files, and fit nothing")
     check.add_argument("study", help="the study file")
     check.set_defaults(command=_check)
+
+    init = commands.add_parser("init", help="start a workbook: the notebooks, and example studies")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    init.set_defaults(command=_init)
     return parser
+
+
+def _init(arguments: argparse.Namespace) -> int:
+    written, kept = start_workbook(arguments.folder.expanduser())
+    print(
+        f"Wrote {written} files in {arguments.folder}." + f" Left {kept} as they were." * bool(kept)
+    )
+    print("There, `mobex run` makes the demo's report, and `jupyter lab` opens the notebooks.")
+    return DONE
 
 
 def _check(arguments: argparse.Namespace) -> int:
@@ -65,7 +85,14 @@ def _run(arguments: argparse.Namespace) -> int:
     from mobex.workbook.runner import run
 
     logging.getLogger("papermill").setLevel(logging.ERROR)
-    outcome = run(study, arguments.year, arguments.estimator, arguments.notebook, arguments.jobs)
+    outcome = run(
+        study,
+        arguments.year,
+        arguments.estimator,
+        arguments.notebook,
+        arguments.jobs,
+        arguments.scheduler,
+    )
     for job, error in outcome.failures:
         print(f"{job.name} failed. {error}\n  See {job.executed_path}", file=sys.stderr)
     print(f"Report: {outcome.report}")

@@ -12,7 +12,7 @@ import jupytext
 from nbformat import NotebookNode
 
 from mobex.analyses import availability
-from mobex.digests import digest, file_digest, source_digest
+from mobex.digests import digest, file_digest, library_digest
 from mobex.errors import InputError
 from mobex.study.study import Study
 from mobex.workbook.results import record_name
@@ -41,6 +41,12 @@ class Notebook:
         """The appendices, A1 onwards, run on request, and `cross_check: true` is such a request."""
         asked = self.name == "cross_check" and study.settings.cross_check
         return self.path.stem[0].isdigit() or asked
+
+    @property
+    def may_use_policies(self) -> bool:
+        """Errs towards yes: any mention of them in its code, but for the column of that name."""
+        code = (cell.source for cell in self.content.cells if cell.cell_type == "code")
+        return any(re.search(r'polic(?!y")', source, re.IGNORECASE) for source in code)
 
     @property
     def title(self) -> str:
@@ -110,8 +116,8 @@ class Job:
         study = self.study
         parts: list[object] = [
             [cell.source for cell in self.notebook.content.cells],
-            study.fingerprint(self.year),
-            source_digest("**/*.py"),
+            study.fingerprint(self.year, self.notebook.may_use_policies),
+            library_digest(),
             study.estimators if self.estimator is None and self.year is None else None,
         ]
         if self.notebook.name == SUMMARY:

@@ -3,10 +3,10 @@
 import os
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any
 
 from jupyter_client import AsyncKernelClient, AsyncKernelManager
@@ -16,6 +16,7 @@ from mobex.display import REPORT_VARIABLE
 
 # The jobs already fill the cores, and one thread also fixes the order of floating-point sums.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+KERNEL_MAIN = Path(__file__).with_name("kernel_main.py")
 
 
 class Kernel(AsyncKernelManager):
@@ -31,7 +32,7 @@ class Kernel(AsyncKernelManager):
 
     @property
     def kernel_spec(self) -> KernelSpec:
-        launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        launch = [sys.executable, str(KERNEL_MAIN), str(os.getpid()), "-f", "{connection_file}"]
         # Fits that share a PyTensor folder would wait for each other's lock.
         own_folder = f"compiledir_format=mobex-{self.number}-%(short_platform)s-%(python_version)s"
         flags = ",".join(filter(None, [os.environ.get("PYTENSOR_FLAGS"), own_folder]))
@@ -59,29 +60,37 @@ class Kernel(AsyncKernelManager):
 class KernelPool:
     """Kernels that serve one notebook after another, since importing takes longer than most do."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
+    def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="mobex-")
-        self._kernels = [Kernel(number, Path(self._folder.name)) for number in range(size)]
-        self._free: SimpleQueue[int] = SimpleQueue()
-        for number in range(size):
-            self._free.put(number)
+        self._kernels, self._free = list[Kernel](), list[int]()
+        self._guard, self._closed = threading.Lock(), False
 
     @contextmanager
     def lend(self) -> Iterator[Kernel]:
         """A kernel, which starts on first use. One whose notebook fails is not used again."""
-        number = self._free.get()
+        with self._guard:
+            if self._closed:
+                raise InterruptedError
+            if not self._free:
+                self._free.append(len(self._kernels))
+                self._kernels.append(Kernel(len(self._kernels), Path(self._folder.name)))
+            number = self._free.pop()
         kernel = self._kernels[number]
         try:
             yield kernel
-        except BaseException:
+        except BaseException as error:
             kernel.kill()
             self._kernels[number] = Kernel(number, Path(self._folder.name))
+            if self._closed:
+                # No fault of the notebook, whose earlier results must stay.
+                raise InterruptedError from error
             raise
         finally:
             kernel.disconnect()
-            self._free.put(number)
+            self._free.append(number)
 
     def close(self) -> None:
+        with self._guard:
+            self._closed = True
         for kernel in self._kernels:
             kernel.kill()

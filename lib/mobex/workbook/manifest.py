@@ -3,7 +3,7 @@
 import platform
 from importlib.metadata import distributions
 
-from mobex.digests import source_digest
+from mobex.digests import library_digest
 from mobex.study.study import Study
 from mobex.workbook.results import FORMAT_VERSION
 from mobex.workbook.storage import write_json
@@ -16,7 +16,7 @@ def write_manifest(study: Study) -> None:
         "inputs": study.input_hashes,
         "settings": study.settings.model_dump(mode="json"),
         "seed": study.settings.seed,
-        "library": source_digest("**/*.py"),
+        "library": library_digest(),
         "python": platform.python_version(),
         "packages": dict(sorted((package.name, package.version) for package in distributions())),
     }

@@ -10,8 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mobex.study.study import Study
 from mobex.workbook import pages
-from mobex.workbook.execution import failure, stored_run
 from mobex.workbook.jobs import SUMMARY, Job
+from mobex.workbook.runs import failure, stored_run
 from mobex.workbook.storage import write_bytes, write_text
 
 _TEMPLATES = Environment(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from mobex import dissent
-from mobex.display import as_csv
+from mobex.display import as_csv, for_report
 from mobex.effects import COLUMNS, KEY_COLUMNS
 from mobex.errors import InputError
 from mobex.workbook.storage import lock, write_json, write_text
@@ -81,11 +81,14 @@ class Results:
     def is_listed(self, year: int | None, estimator: str | None) -> bool:
         return year in (None, *self.study.years) and estimator in (None, *self.study.estimators)
 
+    def is_current(self, fingerprint: str, year: int | None) -> bool:
+        return fingerprint in (self.study.fingerprint(year, on) for on in (False, True))
+
     def current(self) -> list[Record]:
         return [
             record
             for record in _records(self.study.out)
-            if record.fingerprint == self.study.fingerprint(record.year)
+            if self.is_current(record.fingerprint, record.year)
             and (not record.listed or self.is_listed(record.year, record.estimator))
         ]
 
@@ -143,10 +146,11 @@ class Results:
                 analysis=name,
                 year=year,
                 estimator=estimator,
-                fingerprint=self.study.fingerprint(year),
+                fingerprint=self.study.fingerprint(year, self.study.used_policies),
                 simulated=self.study.simulated,
                 listed=self.is_listed(year, estimator),
                 rows=rows,
             )
             write_json(self.path(name, year, estimator), vars(record))
-        self.write_effects()
+        if not for_report():  # The runner does it once, for all its notebooks.
+            self.write_effects()

@@ -13,14 +13,14 @@ from mobex.analyses import availability
 from mobex.errors import InputError, unknown
 from mobex.study.study import Study
 from mobex.workbook import places
+from mobex.workbook.backends import Backend, Cluster, Local
 from mobex.workbook.checks import check
-from mobex.workbook.execution import execute, failure, stored_run
 from mobex.workbook.jobs import SUMMARY, Job, Notebook, find_notebooks, plan
-from mobex.workbook.kernels import KernelPool
 from mobex.workbook.manifest import write_manifest
 from mobex.workbook.report import write_report
 from mobex.workbook.results import Record
-from mobex.workbook.storage import lock
+from mobex.workbook.runs import bring_up_to_date
+from mobex.workbook.storage import lock, remove_abandoned
 
 
 class Outcome(NamedTuple):
@@ -34,6 +34,7 @@ def run(
     estimators: Sequence[str] = (),
     notebooks: Sequence[str] = (),
     jobs: int = 1,
+    scheduler: str | None = None,
 ) -> Outcome:
     """Run what is asked for (by default everything), unless it is already up to date."""
     workbook = find_notebooks(places.notebook_folder())
@@ -52,11 +53,13 @@ def run(
     analyses = [workbook[name] for name in dict.fromkeys(wanted) if name != SUMMARY]
     planned = plan(study, analyses, chosen_years, chosen_estimators)
     summary = [Job(study, workbook[SUMMARY])] if SUMMARY in workbook else []
+    backend = Local(jobs) if scheduler is None else Cluster(scheduler)
+    remove_abandoned(study.out)
     progress = tqdm(total=len(planned) + len(summary), unit="notebook", desc=study.name)
-    with progress, closing(KernelPool(jobs)) as kernels:
-        failures = _run_all(sorted(planned, key=_turn), kernels, progress)
+    with progress, closing(backend):
+        failures = _run_all(sorted(planned, key=_turn), backend, progress)
         with lock(study.out / "report"):
-            failures += _run_all(summary, kernels, progress)
+            failures += _run_all(summary, backend, progress)
             study.results.write_effects()
             write_manifest(study)
             report = write_report(study, _reported(study, list(workbook.values()), planned))
@@ -65,19 +68,19 @@ def run(
 
 def _turn(job: Job) -> int:
     """Long jobs start first, so that no core waits for one at the end; so do the shared fits."""
-    if job.notebook.path.stem.startswith("A"):
+    if job.notebook.path.stem.startswith("A") or job.notebook.name == "panel_differencing":
         return 0
     if job.estimator in ("bart", "pymc", "pymc-bart"):
         return 1 if job.notebook.name == "main_effects" else 2
     return 3
 
 
-def _run_all(jobs: list[Job], kernels: KernelPool, progress: tqdm) -> list[tuple[Job, str]]:
+def _run_all(jobs: list[Job], backend: Backend, progress: tqdm) -> list[tuple[Job, str]]:
     """Each thread only waits for its job's kernel, which is a process of its own."""
     errors = {}
-    with ThreadPoolExecutor(kernels.size) as pool:
+    with ThreadPoolExecutor(backend.capacity) as pool:
         try:
-            running = {pool.submit(_bring_up_to_date, job, kernels): job for job in jobs}
+            running = {pool.submit(bring_up_to_date, job, backend): job for job in jobs}
             for finished in as_completed(running):
                 name = running[finished].name
                 errors[name] = finished.result()
@@ -85,14 +88,9 @@ def _run_all(jobs: list[Job], kernels: KernelPool, progress: tqdm) -> list[tuple
                 progress.update()
         except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
-            kernels.close()
+            backend.close()
             raise
     return [(job, errors[job.name]) for job in jobs if errors[job.name]]
-
-
-def _bring_up_to_date(job: Job, kernels: KernelPool) -> str:
-    stored = stored_run(job)
-    return "" if stored is not None and not failure(stored) else failure(execute(job, kernels))
 
 
 def _reported(study: Study, notebooks: list[Notebook], just_run: list[Job]) -> list[Job]:

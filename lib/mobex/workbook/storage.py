@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -19,9 +20,20 @@ def atomically(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         yield scratch
+        # Otherwise a power cut could leave the new name on an empty file.
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
         os.replace(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """The scratch files of runs that were killed. Recent ones may belong to a live run."""
+    for path in folder.rglob(f".{'[0-9a-f]' * 32}.tmp"):
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < time.time() - 3600:
+                path.unlink()
 
 
 def write_bytes(path: Path, content: bytes) -> None:

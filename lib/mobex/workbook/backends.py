@@ -1,0 +1,81 @@
+"""Where notebooks run: in kernels on this machine, or on a Dask cluster's workers."""
+
+import copy
+import itertools
+import uuid
+from functools import cache, partial
+from typing import Protocol
+
+from nbformat import NotebookNode
+
+from mobex.digests import library_digest
+from mobex.errors import InputError
+from mobex.workbook.execution import Task, run_task
+from mobex.workbook.kernels import KernelPool
+
+# Each waiting job holds a thread and a lock file here.
+MOST_IN_FLIGHT = 200
+
+
+class Backend(Protocol):
+    capacity: int  # how many notebooks it is handed at once
+
+    def run(self, task: Task) -> tuple[NotebookNode, str]: ...
+
+    def close(self) -> None: ...
+
+
+class Local:
+    def __init__(self, capacity: int) -> None:
+        self.capacity, self._kernels = capacity, KernelPool()
+
+    def run(self, task: Task) -> tuple[NotebookNode, str]:
+        return run_task(task, self._kernels)
+
+    def close(self) -> None:
+        self._kernels.close()
+
+
+@cache
+def _worker_kernels() -> KernelPool:
+    return KernelPool()
+
+
+def _on_worker(task: Task, library: str) -> tuple[NotebookNode, str]:
+    if library != library_digest():
+        raise InputError(
+            "A worker has another mobex, or other package versions, than this command. Start the "
+            "workers from the same environment."
+        )
+    return run_task(task, _worker_kernels())
+
+
+class Cluster:
+    """The workers share this machine's file system. Dask reruns a lost worker's notebook."""
+
+    capacity = MOST_IN_FLIGHT
+
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError("`--scheduler` needs Dask: pip install 'dask[distributed]'.") from None
+        try:
+            self._client = Client(address, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+        self._turn = itertools.count()
+
+    def run(self, task: Task) -> tuple[NotebookNode, str]:
+        from distributed import KilledWorker
+
+        key, priority = f"mobex-{uuid.uuid4().hex}", -next(self._turn)
+        # Wrapped, since Dask would search a tuple for tasks and rebuild its dictionaries.
+        call = partial(_on_worker, task, library_digest())
+        try:
+            return self._client.submit(call, key=key, priority=priority).result()
+        except KilledWorker:
+            return copy.deepcopy(task.notebook), "KilledWorker: every worker that tried it died"
+
+    def close(self) -> None:
+        self._client.close()
