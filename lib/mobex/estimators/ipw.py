@@ -4,6 +4,7 @@ Each unit appears twice, as observed and as shifted. The odds of "shifted" at th
 weight its outcome, and the effect is the weighted mean outcome less the plain one.
 """
 
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -54,14 +55,15 @@ class Ipw(WeightingEstimator):
                 [Basis(column, degree=1) for column in self.covariates.T],
             ),
         }
+        self._covariate_features = cache(lambda kind: expand(self.bases[kind][1], self.covariates))
 
     def column_count(self) -> int:
-        return 1 + self._features("flexible", self.design.observed, np.arange(1)).shape[1]
+        exposures, covariates = (sum(basis.size for basis in own) for own in self.bases["flexible"])
+        return 1 + exposures * (1 + self.design.has_away) + covariates
 
     def _features(self, kind: str, state: Exposures, rows: np.ndarray) -> np.ndarray:
-        exposure_bases, covariate_bases = self.bases[kind]
-        exposures = [expand(exposure_bases, values[rows]) for values in state]
-        return np.hstack([*exposures, expand(covariate_bases, self.covariates[rows])])
+        exposures = [expand(self.bases[kind][0], values[rows]) for values in state]
+        return np.hstack([*exposures, self._covariate_features(kind)[rows]])
 
     def _weigh(self, features: Features, shares: np.ndarray) -> list[np.ndarray] | None:
         """The weights for the states before and after, or None if either has none."""

@@ -9,7 +9,7 @@ import pandas as pd
 from mobex.mobility import Network
 from mobex.study.ids import among, unpadded
 from mobex.study.schema import Columns, Restriction
-from mobex.study.tables.values import Values
+from mobex.study.tables.values import Values, carried
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Inputs:
     def latest(self, column: str) -> pd.Series:
         """Each place's last known value."""
         values = self.values[column]
-        return values.ffill(axis=1).iloc[:, -1] if self.is_yearly(column) else values
+        return carried(values).iloc[:, -1].rename(column) if self.is_yearly(column) else values
 
     def sd(self, column: str) -> float:
         """A column's SD among the units of the study's regions, averaged over the years."""

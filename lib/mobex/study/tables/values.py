@@ -1,5 +1,6 @@
 """One column of a study: a value for each place or, where it has years, each place and year."""
 
+from itertools import accumulate
 from typing import TypeAlias
 
 import numpy as np
@@ -44,11 +45,19 @@ def combined(pieces: list[Piece], places: pd.Index, years: list[int], files: str
     return _filled(pd.DataFrame(table, places, years, dtype=kind), fill)
 
 
+def carried(values: pd.DataFrame) -> pd.DataFrame:
+    """`ffill` along the years, a column at a time: on text, pandas would go row by row."""
+    columns = accumulate(
+        (column for _, column in values.items()), lambda last, own: own.fillna(last)
+    )
+    return pd.DataFrame(dict(zip(values.columns, columns, strict=True)))
+
+
 def _filled(values: pd.DataFrame, method: str | None) -> pd.DataFrame:
     """After an area's last value both methods carry it on; before its first, nothing is known."""
     if method is None:
         return values
-    earlier = values.ffill(axis=1)
+    earlier = carried(values)
     if method == "carry" or not is_numeric_dtype(values.iloc[:, 0]):
         return earlier
     years = (0 * values).add(values.columns, axis=1)
