@@ -30,7 +30,7 @@ format: .venv/.installed-test
 	$(BIN)/jupyter nbconvert --log-level WARN --clear-output notebooks/*.ipynb
 
 bench: .venv/.installed-bench
-	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/run.py $(PARTS)
 
 # Needs uv. One file pins every supported Python and platform.
 pins:

@@ -100,10 +100,10 @@ def zonal_statistics(folder: str) -> Figures:
 def compare() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "0.csv")
-        measure("reading.py", "write-flows", path)
-        ours = fastest("reading.py", "flows", folder)
+        measure(write_flows, path)
+        ours = fastest(flows, folder)
         for id_type, words in {"str": "ids as text", "int32": "ids as integers"}.items():
-            theirs = fastest("reading.py", "pandas", path, id_type)
+            theirs = fastest(pandas_flows, path, id_type)
             np.testing.assert_allclose(ours["tau"], theirs["tau"])
             row(
                 f"20 million pairs to tau and alpha, s (pandas, {words})",
@@ -113,11 +113,11 @@ def compare() -> None:
             row("Peak memory of those, MB", ours["memory"], theirs["memory"])
         for day in range(1, 10):
             shutil.copy(path, path.with_stem(str(day)))
-        more = measure("reading.py", "flows", folder)
+        more = measure(flows, folder)
         row("The same pairs in 20 against 200 million rows, s", ours["seconds"], more["seconds"])
         row("Peak memory of those, MB", ours["memory"], more["memory"])
         write_grids(Path(folder))
-        ours, theirs = (fastest("reading.py", name, folder) for name in ("grids", "zonal"))
+        ours, theirs = (fastest(contestant, folder) for contestant in (grids, zonal_statistics))
         np.testing.assert_allclose(ours["mean"], theirs["mean"], rtol=1e-3)
         row(
             "60 layers over 3,108 polygons, s (exactextract on each)",
@@ -127,12 +127,4 @@ def compare() -> None:
 
 
 if __name__ == "__main__":
-    serve(
-        {
-            "write-flows": write_flows,
-            "flows": flows,
-            "pandas": pandas_flows,
-            "grids": grids,
-            "zonal": zonal_statistics,
-        }
-    )
+    serve(globals())

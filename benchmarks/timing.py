@@ -1,5 +1,6 @@
 """Clocks, and running a contestant in a process of its own."""
 
+import inspect
 import json
 import os
 import resource
@@ -25,30 +26,35 @@ def peak_megabytes() -> float:
     return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def measure(script: str, *arguments: object) -> Figures:
-    """What one of a script's contestants reports, on one core."""
+def measure(contestant: Callable[..., Figures], *arguments: object) -> Figures:
+    """What a contestant reports from a process of its own, on one core."""
     from mobex.workbook.kernels import ONE_THREAD
 
     def one_core() -> None:
         if hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
-    path = os.path.join(os.path.dirname(__file__), script)
-    call, environment = [sys.executable, path, *map(str, arguments)], os.environ | ONE_THREAD
+    call = [
+        sys.executable,
+        inspect.getfile(contestant),
+        contestant.__name__,
+        json.dumps(arguments, default=str),
+    ]
+    environment = os.environ | ONE_THREAD
     done = subprocess.run(
         call, env=environment, stdout=subprocess.PIPE, check=True, preexec_fn=one_core
     )
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def fastest(script: str, *arguments: object) -> Figures:
+def fastest(contestant: Callable[..., Figures], *arguments: object) -> Figures:
     """The best of three runs: fresh memory is slow to touch on some machines."""
-    return min((measure(script, *arguments) for _ in range(3)), key=lambda run: run["seconds"])
+    return min((measure(contestant, *arguments) for _ in range(3)), key=lambda run: run["seconds"])
 
 
 def serve(contestants: Mapping[str, Callable[..., Figures]]) -> None:
     """The other end of `measure`."""
-    name, *arguments = sys.argv[1:]
+    name, arguments = sys.argv[1], json.loads(sys.argv[2])
     print(json.dumps(contestants[name](*arguments) | {"memory": peak_megabytes()}))
 
 

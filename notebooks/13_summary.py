@@ -49,8 +49,9 @@ headline, *other_sets = study.exposure_sets
 
 # %%
 robustness = summary.recorded(study, "robustness")
+both_panels = summary.recorded(study, "panel_differencing")
 display(findings.describe_study(study, effects, headline))
-verdict.conclusion(study, robustness, effects)
+verdict.conclusion(study, robustness, effects, both_panels)
 
 # %% [markdown]
 # The estimators rest on different models, such as smooth curves (`basis`), regression trees
@@ -160,7 +161,6 @@ findings.table(study, confounded, ["exposures", "year", "estimator"], "series")
 # and year are free of those that the region shares. (The paper's figure 5.)
 
 # %%
-both_panels = summary.recorded(study, "panel_differencing")
 by_lag = panel.by_lag(both_panels).query("mobility")
 display(availability.notice(study, "differencing"), availability.notice(study, "stacked"))
 display(plots.across_years(study, by_lag, "series", panels=["exposures"]))

@@ -135,7 +135,9 @@ def test_deaths_avoided_and_percentages(named):
     assert list(case.policy.where) == list(data.units[::2])
     expected = -np.array([effect.estimate, effect.upper]) * data.population.sum() / 1000
     assert deaths.loc[("all", "total"), ["estimate", "lower"]].tolist() == pytest.approx(expected)
-    assert deaths["estimate"][[policy.INSIDE, policy.OUTSIDE]].sum() == pytest.approx(expected[0])
+    assert deaths["estimate"][[policy.INSIDE, policy.OUTSIDE]].sum() == pytest.approx(
+        expected[0], rel=0.002
+    )
     percent = rows["estimate"]["percent", "all", "total"]
     assert percent == pytest.approx(-100 * expected[0] / data.events.sum())
     named.settings["outcome"]["higher_is"] = "better"
@@ -148,6 +150,29 @@ def test_a_small_areas_baseline_cannot_be_worked_out(named):
     named.settings["policies"] = {"one": {"scale": {"a": 0.9}, "units": [7]}}
     _, rows = rows_of(named)
     assert set(rows.loc["percent"].index.unique("group")) == {"all"}
+
+
+def test_two_policies_cannot_be_subtracted_to_find_one_areas_count(named):
+    areas, totals = list(range(40)), []
+    for units in (areas, areas[1:]):
+        named.settings["policies"] = {"some": {"scale": {"a": 0.9}, "units": units}}
+        inside = rows_of(named)[1].xs((policy.INSIDE, "total"), level=(1, 2))["estimate"]
+        totals += [
+            100 * inside["gain"] / inside["percent"],
+            1000 * inside["gain"] / inside["outcome"],
+        ]
+    assert np.round(totals, 6) % 20 == pytest.approx(0)
+
+
+def test_a_placebo_that_fires_holds_back_the_policys_conclusion(named):
+    named.settings["policies"] = {"cut": {"shift": {"a": -0.1, "b": -0.1}}}
+    case, _ = rows_of(named)
+    assert "would help" in policy_findings.describe(case.study, case).text
+    named.table["control"] = named.table.groupby("id")["a"].shift() + named.table["y"]
+    named.settings["negative_controls"] = ["control"]
+    case, rows = rows_of(named)
+    assert rows["warning"].str.contains("placebo is not null").all()
+    assert "would help" not in policy_findings.describe(case.study, case).text
 
 
 def test_a_policy_beyond_the_data_is_marked_beside_every_number(named):
@@ -173,6 +198,7 @@ def test_a_table_of_changes(named):
         ({"cap": {"a": 6}, "regions": "nort"}, "Did you mean 'north'"),
         ({"cap": {"a": 6}, "units": ["99999"]}, "99999"),
         ({"cap": {"a": 60}}, "changes nothing"),
+        ({"shift": {"a": -1}, "floor": 100}, "changes nothing"),
         ({"shift": {"a": -6}}, "negative"),
         ({"cap": {"a": 6}, "scale": {"a": 0.5}}, "one of"),
     ],

@@ -155,6 +155,24 @@ def test_a_new_policy_reruns_only_its_notebook_and_refits_nothing(files, finishe
     assert set(study.results.effects()["analysis"]) == {"main_effects", "summary"}
 
 
+def test_a_damaged_record_is_made_again(files, finished):
+    shutil.copytree(finished.folder / "out", files.folder / "out")
+    (files.folder / "out/results/main_effects-2001-basis.json").write_text("")
+    assert run(small(files)) == finished.expected
+
+
+def test_an_edited_notebook_leaves_no_old_rows(files):
+    command("init", ".", cwd=files.folder)
+    for year in (2001, 2002):
+        (files.folder / "notebooks" / "14_mine.py").write_text(
+            '# %% tags=["parameters"]\nstudy = out = None\n\n# %%\nimport mobex\n'
+            "study = mobex.load_study(study, out)\n"
+            f"study.record(study.fit({year}, 'ipw').effects(study.shift()), 'mine')\n"
+        )
+        assert command("run", files.write(), "--notebook", "mine", cwd=files.folder).returncode == 0
+        assert list(files.load().results.table("mine")["year"]) == [year]
+
+
 def test_a_new_year_of_data_refits_only_itself(files):
     table = files.table
     files.table = table.query("year < 2002")

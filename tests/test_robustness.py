@@ -197,6 +197,22 @@ def test_the_conclusion_goes_only_as_far_as_the_checks(files, intervals, expecte
     )
 
 
+def test_the_conclusion_answers_for_panels_and_for_each_years_placebos(files):
+    study = files.load()
+    record(study, 2001, main=(1, 3), next_year=(-1, 1), linear=(np.nan, np.nan))
+    record(study, 2002, main=(1, 3), next_year=(0.05, 2))
+    robustness, main_effects = (summary.recorded(study, n) for n in ("robustness", "main_effects"))
+    text = verdict.conclusion(study, robustness, main_effects).text
+    assert "does harm" in text
+    assert "A placebo fires in 2002" in text
+    assert "could not be tried in some or all years: the choice linear" in text
+    assert list(main_effects["warning"].str.contains("placebo")) == [False, True]
+    panels = main_effects[:1].assign(estimate=-2.0, lower=-3.0, upper=-1.0, lag=1)
+    text = verdict.conclusion(study, robustness, main_effects, panels).text
+    assert "in 2001, so the data support no claim" in text
+    assert "matters most is using only changes within areas" in text
+
+
 def test_scales_and_methods_follow_the_settings(files):
     files.settings |= {"options": {"basis": {"degree": 1}}, "exposures": {"one": ["a"]}}
     files.settings["flows"] |= {"measures": "people", "time_away": 0.3}

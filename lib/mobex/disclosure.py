@@ -10,6 +10,7 @@ from mobex.study.cross_section import CrossSection
 
 # Medicare's rule forbids counts of 1 to 10, and is the strictest in use.
 FEWEST = 11
+STEP = 20
 AREAS_IN_A_POOL, MOST_POOLS = 30, 500
 
 
@@ -25,6 +26,21 @@ def may_show_split(data: CrossSection, groups: Collection[np.ndarray]) -> bool:
     """Whether the mean of every group may be, and that of whichever areas are in none."""
     rest = np.setdiff1d(np.arange(len(data)), np.concatenate([[], *groups]))
     return all(may_show(data, rows) for rows in [*groups, rest] if len(rows))
+
+
+def coarse_totals(data: CrossSection, rows: np.ndarray) -> tuple[float, float]:
+    """A group's population (or 0) and mean outcome, too coarse for two groups to be subtracted."""
+    people = None if data.population is None else data.population.to_numpy()[rows]
+    size, mean = (
+        0.0 if people is None else people.sum(),
+        np.average(data.outcome.iloc[rows], weights=people),
+    )
+    if len(rows) == len(data):
+        return size, mean
+    size = STEP * round(size / STEP)
+    if data.events is None or not size:
+        return size, float(f"{mean:.2g}")
+    return size, STEP * round(data.events.iloc[rows].sum() / STEP) * (data.events_per or 1) / size
 
 
 def pooled(data: CrossSection, values: pd.Series) -> pd.Series:

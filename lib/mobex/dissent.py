@@ -1,66 +1,86 @@
-"""Whether reasonable specifications agree on the sign of one year's headline effect."""
+"""What speaks against one year's headline effect: another reasonable model, or a placebo."""
 
 import pandas as pd
+from scipy.special import ndtri
 
-from mobex.effects import warned
+from mobex.effects import TAIL, warned
 from mobex.errors import examples
 
-SPECIFICATION = "specification"
+SPECIFICATION, PLACEBO = "specification", "placebo"
+DISAGREE, FIRES = "specifications disagree in sign", "a placebo is not null"
+PANEL_CHOICES = {
+    "main": "using only changes within areas",
+    "two_way": "trees within areas",
+    "stacked": "comparing within regions and years",
+}
 
 
 def excludes_zero(rows: pd.DataFrame) -> pd.Series:
     return (rows["lower"] > 0) | (rows["upper"] < 0)
 
 
-def is_headline(rows: pd.DataFrame) -> pd.Series:
-    labels = {"variant": "main", "part": "total", "average": "units", "scale": "outcome"}
-    return (rows[list(labels)] == pd.Series(labels)).all(axis=1) & rows["mobility"].astype(bool)
+def by_year(rows: pd.DataFrame) -> dict[int | None, pd.DataFrame]:
+    years = rows.groupby("year", dropna=False) if len(rows) else []
+    return {None if pd.isna(year) else int(year): own for year, own in years}
 
 
-def opposed(specifications: pd.DataFrame, main_effects: pd.DataFrame) -> pd.DataFrame:
-    """The rows, each with its `choice`, whose sign is not the main one's; the furthest first.
+def with_role(robustness: pd.DataFrame, role: str) -> pd.DataFrame:
+    return robustness[robustness["role"] == role] if "role" in robustness else robustness[:0]
 
-    Estimates that are all within noise of zero do not disagree, and nor does another estimator
-    unless its interval excludes zero.
-    """
-    main = specifications[specifications["variant"] == "main"].iloc[0]
-    rows = specifications.dropna(subset="estimate")
+
+def rivals(main_effects: pd.DataFrame, panels: pd.DataFrame) -> pd.DataFrame:
+    """Other notebooks' estimates of the headline effect that exclude zero, each as a `choice`."""
+    found = []
     if len(main_effects):
-        alike = main_effects[
-            is_headline(main_effects) & (main_effects["exposures"] == main["exposures"])
-        ]
-        alike = alike[
-            excludes_zero(alike)
-            & (alike["year"].fillna(0) == (0 if pd.isna(main["year"]) else main["year"]))
-        ]
-        rows = pd.concat(
-            [rows, alike.assign(choice="estimating by " + alike["estimator"])], ignore_index=True
-        )
-    against = rows[rows["estimate"] * main["estimate"] < 0]
-    if not excludes_zero(rows).any():
-        return against[:0]
+        headline = "variant == 'main' and part == 'total' and average == 'units' and mobility"
+        rows = main_effects.query(f"{headline} and scale == 'outcome'")
+        found.append(rows.assign(choice="estimating by " + rows["estimator"]))
+    if len(panels):
+        rows = panels.query("mobility")
+        found.append(rows.assign(choice=rows["variant"].map(PANEL_CHOICES)))
+    return pd.concat([rows[excludes_zero(rows)] for rows in found] or [pd.DataFrame()])
+
+
+def opposed(robustness: pd.DataFrame, others: pd.DataFrame | None = None) -> pd.DataFrame:
+    """Of one year's specifications and any `rivals`, those against the main one's sign.
+
+    The furthest comes first. Estimates that are all within noise of zero do not disagree.
+    """
+    rows = with_role(robustness, SPECIFICATION).dropna(subset="estimate")
+    main = rows[rows["variant"] == "main"].iloc[0]
+    if others is not None and len(others):
+        same_year = others["year"].isna() | others["year"].isin([main["year"]])
+        alike = others[same_year & (others["exposures"] == main["exposures"])]
+        rows = pd.concat([rows, alike], ignore_index=True)
+    against = rows[(rows["estimate"] * main["estimate"] < 0) & excludes_zero(rows).any()]
     return against.sort_values("estimate", key=lambda values: -values.abs())
 
 
-def specifications_by_year(robustness: pd.DataFrame) -> dict[int | None, pd.DataFrame]:
-    if robustness.empty or "role" not in robustness:
-        return {}
-    years = robustness[robustness["role"] == SPECIFICATION].groupby("year", dropna=False)
-    return {None if pd.isna(year) else int(year): rows for year, rows in years}
+def fired(robustness: pd.DataFrame) -> pd.DataFrame:
+    """The placebos that are not null, allowing for how many these rows hold (Bonferroni)."""
+    tried = with_role(robustness, PLACEBO).dropna(subset="estimate")
+    return tried[tried["estimate"].abs() > -ndtri(TAIL / max(len(tried), 1)) * tried["sd"]]
 
 
-def with_warnings(main_effects: pd.DataFrame, robustness: pd.DataFrame) -> pd.DataFrame:
-    """The main effects, with a warning beside each total that the specifications dispute."""
-    warnings = pd.Series("", main_effects.index)
-    for year, rows in specifications_by_year(robustness).items() if len(main_effects) else []:
-        if len(against := opposed(rows, main_effects)):
-            own = main_effects["year"].fillna(0) == (year or 0)
-            own &= (main_effects["exposures"] == rows["exposures"].iloc[0]) & (
-                main_effects["part"] == "total"
-            )
-            warnings[own] = f"specifications disagree in sign: {examples(against['choice'], 2)}"
-    return (
-        main_effects.assign(warning=warned(main_effects, warnings))
-        if warnings.any()
-        else main_effects
+def warning(robustness: pd.DataFrame, others: pd.DataFrame | None = None) -> str:
+    """For one year."""
+    doubts = {DISAGREE: opposed(robustness, others), FIRES: fired(robustness)}
+    return "; ".join(
+        f"{doubt}: {examples(rows['choice'].unique(), 2)}"
+        for doubt, rows in doubts.items()
+        if len(rows)
     )
+
+
+def with_warnings(
+    main_effects: pd.DataFrame, robustness: pd.DataFrame, panels: pd.DataFrame
+) -> pd.DataFrame:
+    """The main effects, with each year's `warning` beside its totals."""
+    if main_effects.empty or "role" not in robustness:
+        return main_effects
+    warnings, others = pd.Series("", main_effects.index), rivals(main_effects, panels)
+    for year, rows in by_year(robustness).items():
+        own = main_effects["year"].fillna(0) == (year or 0)
+        own &= main_effects["exposures"] == rows["exposures"].iloc[0]
+        warnings[own & (main_effects["part"] == "total")] = warning(rows, others)
+    return main_effects.assign(warning=warned(main_effects, warnings))

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -30,8 +29,6 @@ class Policy(ABC):
     floor: Amounts | None = None
     name: str = ""
 
-    may_change_nothing: ClassVar[bool] = False
-
     @abstractmethod
     def _wanted(self, exposure: pd.DataFrame, sd: pd.Series) -> np.ndarray:
         """dW if the policy acted everywhere, with no floor."""
@@ -55,6 +52,11 @@ class Policy(ABC):
     @property
     def _title(self) -> str:
         return f"The policy {self.name!r}"
+
+    @property
+    def _is_null(self) -> bool:
+        """Whether it is meant to change nothing: a shift of zero checks that the effect is zero."""
+        return False
 
     def _known(self, ids: pd.Series, places: pd.Index) -> pd.Series:
         ids = spelled_like(ids, places)
@@ -87,7 +89,7 @@ class Policy(ABC):
                 f"{self._title} would make {exposure.columns[column]} negative in {len(places):,} "
                 f"places ({examples(places, 3)}). Cut less, or give it a `floor`, such as 0."
             )
-        if not change.any() and not self.may_change_nothing:
+        if not change.any() and not self._is_null:
             reached = exposure[self.reaches(exposure.index)]
             levels = (f"{name} is {v.min():.3g} to {v.max():.3g}" for name, v in reached.items())
             raise NoChangeError(
@@ -130,8 +132,9 @@ class Shift(Policy):
         else:
             _check_amounts("by", self.by, self.exposures)
 
-    # A shift of zero is the usual check that an estimator gives zero.
-    may_change_nothing = True
+    @property
+    def _is_null(self) -> bool:
+        return not any([self.sd] if self.by is None else dict(self.by).values())
 
     def amounts(self, sd: pd.Series) -> pd.Series:
         """The shift of each exposure, in its own units."""

@@ -1,6 +1,7 @@
 """What the tables hold, and what the joins kept (notebook 01, and `mobex check`)."""
 
 from collections import defaultdict
+from itertools import chain
 
 import pandas as pd
 
@@ -60,6 +61,13 @@ def loose_ends(study: Study) -> list[str]:
     """What the files hold that no cross-section uses, and what they lack."""
     inputs, network = study.inputs, study.inputs.network(study.exposure_years())
     notes = [*inputs.notes, *lost_regions(study)]
+    for column in dict.fromkeys(
+        chain(*study.settings.adjustment_sets.values(), study.settings.negative_controls)
+    ):
+        if lacking := [year for year in study.years if year and not inputs.has_year(column, year)]:
+            notes.append(
+                f"The robustness checks with {column} have no data in {examples(lacking)}."
+            )
     if None not in inputs.networks:
         used = {year: inputs.flow_year(study.exposure_years(year)) for year in study.years}
         pairs = "; ".join(f"{flows} for {year}" for year, flows in used.items())

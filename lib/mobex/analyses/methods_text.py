@@ -89,11 +89,12 @@ def paragraph(study: Study, main_effects: pd.DataFrame) -> display.Shown:
     used = rows.groupby("estimator", sort=False)["spatial"].any()
     covariates = listed([*study.settings.columns.covariates, "time at home"])
     shift = findings.shift_in_words(study, study.exposure_sets[0])
+    each = "each year" if rows["year"].nunique() > 1 else "the data"
     models = listed([_estimator(study, name, spatial) for name, spatial in used.items()])
     return display.say(
         f"{_data(study, rows)} {_mobility(study)} We estimated the mean change in the outcome "
         f"from {shift}, at home and away, adjusting for {covariates}. Areas with a missing value "
-        f"were left out. Each year was fitted by {models}. Intervals are 95%. These are effects "
+        f"were left out. We fitted {each} by {models}. Intervals are 95%. These are effects "
         "on areas, and need not hold for individuals; they are causal only if no confounder was "
         f"missed. We used mobex {version('mobex')}, with seed {study.settings.seed}."
     )

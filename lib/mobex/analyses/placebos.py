@@ -2,18 +2,16 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from mobex import display, effects
 from mobex.analyses import findings
 from mobex.analyses.linearised import Linearised
 from mobex.analyses.mobility_matters import on_network
-from mobex.effects import TAIL, Effect
+from mobex.dissent import PLACEBO, fired
+from mobex.effects import Effect
 from mobex.errors import InputError
 from mobex.policies import Shift
 from mobex.study.study import Study
-
-PLACEBO = "placebo"
 
 
 def later_exposure(main: Linearised, later: pd.DataFrame, shift: Shift) -> Effect:
@@ -33,7 +31,7 @@ def neighbours_exposure(main: Linearised, shift: Shift) -> Effect:
 
 
 def estimate(study: Study, main: Linearised) -> pd.DataFrame:
-    fit, data, shift = main.fit, main.fit.data, study.shift()
+    fit, data, shift = main.fit, main.fit.data, study.shift(main.fit.data.name)
     names, rows = list(data.home.columns), []
     if data.year and all(
         study.inputs.is_yearly(n) and study.inputs.has_year(n, data.year + 1) for n in names
@@ -48,7 +46,7 @@ def estimate(study: Study, main: Linearised) -> pd.DataFrame:
     for column in study.settings.negative_controls:
         labels = {"variant": "negative_control", "group": column, "scale": "control_sd"}
         try:
-            control = study.fit_to(study.variation(data.year, outcome=column), "basis")
+            control = study.fit_to(study.variation(data.year, data.name, outcome=column), "basis")
             row = effects.rescaled(
                 control.row(control.effect(shift), **labels), 1 / control.data.outcome.std()
             )
@@ -56,12 +54,6 @@ def estimate(study: Study, main: Linearised) -> pd.DataFrame:
             row = fit.row(Effect.refused("it has too few values this year", 0), **labels)
         rows.append(row | {"choice": f"the negative control {column}"})
     return effects.frame(rows).assign(role=PLACEBO)
-
-
-def fired(rows: pd.DataFrame) -> pd.DataFrame:
-    """The placebos that are not null, allowing for how many there are (Bonferroni)."""
-    tried = rows[rows["role"] == PLACEBO].dropna(subset="estimate") if "role" in rows else rows[:0]
-    return tried[tried["estimate"].abs() > -ndtri(TAIL / max(len(tried), 1)) * tried["sd"]]
 
 
 def table(study: Study, rows: pd.DataFrame) -> display.Shown:

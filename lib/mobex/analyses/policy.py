@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from mobex import disclosure, effects
-from mobex.analyses import availability, gate, positivity
+from mobex.analyses import availability, gate, positivity, verdict
 from mobex.effects import PARTS, Part
 from mobex.errors import NoChangeError
 from mobex.fitting import Fit
@@ -52,6 +53,7 @@ class Assessment:
     policy: Policy
     comparisons: dict[str, Fit]
     cells: pd.Series | None = None
+    doubts: str = ""  # from the robustness checks of its exposures
     rows: pd.DataFrame = field(init=False)
 
     def __post_init__(self) -> None:
@@ -101,19 +103,18 @@ class Assessment:
         warnings = effects.warned(table, dissent).where(
             table["variant"] == "main", table["warning"]
         )
+        warnings = effects.warned(table.assign(warning=warnings), self.doubts)
         return table.assign(warning=warnings, opposed=bool(opposed))
 
     def _scales(self, row: dict[str, object]) -> Iterator[dict[str, object]]:
         """As it is; as events a year; and as a percentage of the observed outcome."""
         data, rows = self.fit.data, self.groups[str(row["group"])]
-        people = None if data.population is None else data.population.to_numpy()[rows]
-        factors = {"outcome": 1.0}
-        if people is not None and data.events_per and people.sum() >= disclosure.FEWEST:
+        (people, baseline), factors = disclosure.coarse_totals(data, rows), {"outcome": 1.0}
+        if people and data.events_per:
             sign = -1 if self.study.scale.higher_is_worse else 1
-            factors["gain"] = sign * people.sum() / data.events_per
-        outcome = data.outcome.to_numpy()
-        if (outcome >= 0).all() and outcome[rows].any() and row["group"] in self._showable:
-            factors["percent"] = 100 / np.average(outcome[rows], weights=people)
+            factors["gain"] = sign * people / data.events_per
+        if baseline and data.outcome.min() >= 0 and row["group"] in self._showable:
+            factors["percent"] = 100 / baseline
         for scale, factor in factors.items():
             yield effects.rescaled(row, factor) | {"scale": scale}
 
@@ -122,7 +123,7 @@ def assess(
     study: Study, year: int | None, estimator: str = "all"
 ) -> tuple[list[Assessment], list[str]]:
     """Each policy under each estimator; and a message for each that changes nothing this year."""
-    found, idle = [], {}
+    found, idle, doubts = [], {}, cache(partial(verdict.doubts, study, year))
     for named, name in product(
         study.policies.values(), availability.estimators(study, "policy", estimator)
     ):
@@ -134,7 +135,11 @@ def assess(
             continue
         fit = study.fit(year, name, named.exposures)
         comparisons = comparison_fits(study, year, named.exposures)
-        found.append(Assessment(study, fit, policy, comparisons, gate.groups(study, year)))
+        found.append(
+            Assessment(
+                study, fit, policy, comparisons, gate.groups(study, year), doubts(named.exposures)
+            )
+        )
     return found, list(idle.values())
 
 

@@ -83,6 +83,8 @@ def _conclusion(study: Study, total: pd.Series, scale: OutcomeScale) -> str:
             "No areas like these have such air today, so the number rests on the model's shape "
             "and not on data. No conclusion is drawn."
         )
+    if total["warning"]:
+        return "The note in square brackets casts doubt on the number, so no conclusion is drawn."
     if total["lower"] <= 0 <= total["upper"]:
         return "The interval includes zero, so these data do not show whether it would help."
     helps = (total["estimate"] > 0) != scale.higher_is_worse

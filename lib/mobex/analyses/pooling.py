@@ -88,16 +88,22 @@ def _of_set(study: Study, name: str, years: list[int | None]) -> pd.DataFrame:
 
 def estimate(study: Study, main_effects: pd.DataFrame) -> pd.DataFrame:
     """From the stored `basis` fits of the years that have been recorded."""
-    frames, checked = [], dissent.specifications_by_year(study.results.table("robustness"))
+    frames, checked = [], dissent.by_year(study.results.table("robustness"))
     for name, rows in main_effects[main_effects["estimator"] == "basis"].groupby(
         "exposures", sort=False
     ):
         years = [None if pd.isna(year) else int(year) for year in rows["year"].unique()]
-        table, doubt = _of_set(study, name, years), ""
-        if rows["warning"].str.contains("disagree").any():
-            doubt = "specifications disagree in sign"
-        elif name != study.exposure_sets[0] or set(years) - checked.keys():
-            doubt = "other specifications not tried"
+        table = _of_set(study, name, years)
+        clear = findings.select(rows).query("mobility").loc[dissent.excludes_zero, "estimate"]
+        doubts = {
+            doubt: rows["warning"].str.contains(doubt).any()
+            for doubt in (dissent.DISAGREE, dissent.FIRES)
+        }
+        doubts["the years disagree in sign"] = clear.min() < 0 < clear.max()
+        doubts["other specifications not tried"] = (
+            name != study.exposure_sets[0] or set(years) - checked.keys()
+        )
+        doubt = "; ".join(doubt for doubt, holds in doubts.items() if holds)
         frames.append(table.assign(warning=effects.warned(table, doubt)))
     return effects.combined(frames, "summary")
 
@@ -128,4 +134,4 @@ def table(study: Study, rows: pd.DataFrame) -> display.Shown:
                 else {}
             )
         )
-    return display.table(pd.DataFrame(lines), "By basis, over all years, with 95% intervals")
+    return display.table(pd.DataFrame(lines), "The pooled effect by basis, with 95% intervals")

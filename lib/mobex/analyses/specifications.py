@@ -33,9 +33,9 @@ def influential_count(data: CrossSection) -> int:
     return max(disclosure.FEWEST, round(INFLUENTIAL_SHARE * len(data)))
 
 
-def other_lags(study: Study, year: int | None) -> list[int]:
+def other_lags(study: Study, data: CrossSection) -> list[int]:
     """The study's `other_lags`, or the two beside its own, as far as the data reach."""
-    own, names = study.settings.lags, study.settings.exposures[study.exposure_sets[0]]
+    own, names, year = study.settings.lags, data.home.columns, data.year
     lags = study.settings.other_lags or [own[0] - 1, own[-1] + 1]
     if year is None or not all(map(study.inputs.is_yearly, names)):
         return []
@@ -63,7 +63,7 @@ def specifications(study: Study, main: Linearised) -> Iterator[Specification]:
         return lambda: study.fit_to(change(), "basis", **more)
 
     def without_influential() -> CrossSection:
-        order = np.argsort(-abs(main.influence(study.shift())))
+        order = np.argsort(-abs(main.influence(study.shift(main.fit.data.name))))
         return data.subset(np.sort(order[influential_count(data) :]))
 
     yield Specification("main", "the study's own choices", lambda: main.fit)
@@ -89,10 +89,10 @@ def specifications(study: Study, main: Linearised) -> Iterator[Specification]:
     choice = f"leaving out the {influential_count(data):,} most influential areas"
     yield Specification("without_influential", choice, on(without_influential))
     for name, columns in study.settings.adjustment_sets.items():
-        adjusted = partial(study.variation, data.year, covariates=columns)
+        adjusted = partial(study.variation, data.year, data.name, covariates=columns)
         yield Specification(f"adjusted: {name}", f"the adjustment set {name}", on(adjusted))
-    for lag in other_lags(study, data.year):
-        lagged = partial(study.variation, data.year, lags=[lag])
+    for lag in other_lags(study, data):
+        lagged = partial(study.variation, data.year, data.name, lags=[lag])
         yield Specification(f"lag {lag}", f"an exposure lag of {lag}", on(lagged))
     for words, factor in _time_away(study, data):
         at_home = (1 - factor * (1 - data.time_at_home)).clip(lower=0)
@@ -105,7 +105,7 @@ def specifications(study: Study, main: Linearised) -> Iterator[Specification]:
 
 def estimate(study: Study, main: Linearised) -> pd.DataFrame:
     """A row for each. One that these data cannot fit has no numbers, and says why."""
-    shift, rows = study.shift(), []
+    shift, rows = study.shift(main.fit.data.name), []
     for variant, choice, fit_it in specifications(study, main):
         try:
             fit = fit_it()

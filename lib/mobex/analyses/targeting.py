@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import sparse
 
 from mobex import disclosure, display
-from mobex.analyses import availability
-from mobex.analyses.policy import comparison_fits, main_scale
+from mobex.analyses import availability, verdict
+from mobex.analyses.policy import main_scale
 from mobex.effects import TAIL
 from mobex.errors import InputError
 from mobex.estimators.basis.model import BasisModel
@@ -77,9 +77,7 @@ def ranking(study: Study, year: int | None, estimator: str = "all") -> pd.DataFr
     table.loc[table.index[:TOP], ["lower", "upper"]] = np.quantile(top, [TAIL, 1 - TAIL], axis=1).T
     if region := study.settings.columns.region:
         table["region"] = study.inputs.latest(region)
-    others = comparison_fits(study, year, data.name).values()
-    signs = {np.sign(one.effect(study.shift()).estimate) for one in (fit, *others)}
-    return table.assign(models_agree=len(signs) == 1)
+    return table.assign(doubts=verdict.doubts(study, year))
 
 
 def top_table(study: Study, ranked: pd.DataFrame) -> display.Shown:
@@ -91,7 +89,7 @@ def top_table(study: Study, ranked: pd.DataFrame) -> display.Shown:
         **{
             gain: [display.interval(*row) for row in top[["everyone", "lower", "upper"]].to_numpy()]
         },
-        visitors_share=(1 - top["residents"] / top["everyone"]).map("{:z.0%}".format),
+        of_which_visitors=top["everyone"] - top["residents"],
         rank_by_residents_alone=top["rank_by_residents"],
     )
     return display.table(shown.rename_axis("place"), "The places where a cut would do most")
@@ -100,7 +98,7 @@ def top_table(study: Study, ranked: pd.DataFrame) -> display.Shown:
 def describe(study: Study, ranked: pd.DataFrame) -> display.Shown:
     if ranked.empty:
         return display.say("Places are ranked on this year's page for basis.")
-    if (ranked["lower"].head(TOP) > 0).mean() <= 0.5 or not ranked["models_agree"].all():
+    if (ranked["lower"].head(TOP) > 0).mean() <= 0.5 or ranked["doubts"].any():
         return display.say(
             "The models do not agree that a cut would help even in the first places, so the "
             "ranking is no guide to action.",
@@ -110,6 +108,6 @@ def describe(study: Study, ranked: pd.DataFrame) -> display.Shown:
     missed = (ranked["rank_by_residents"].head(count) > count).sum()
     share = 1 - ranked["residents"].head(count).sum() / ranked["everyone"].head(count).sum()
     return display.say(
-        f"In the best {count:,} places, {share:.0%} of the gain goes to visitors. A ranking by "
-        f"residents alone would leave out {missed:,} of those places."
+        f"A ranking by residents alone would leave out {missed:,} of the best {count:,} places."
+        + f" In those, about {share:.0%} of the gain goes to visitors." * bool(0 < share < 1)
     )

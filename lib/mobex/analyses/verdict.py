@@ -1,97 +1,112 @@
-"""The one place where the report draws a conclusion, and only as far as every check supports it."""
+"""The report's conclusion, which goes only as far as every check supports it."""
 
 from collections import Counter
 
 import pandas as pd
 
-from mobex import display, dissent
-from mobex.analyses import findings, placebos
+from mobex import display, dissent, effects
+from mobex.analyses import findings, placebos, specifications
+from mobex.analyses.linearised import Linearised
 from mobex.errors import examples
 from mobex.study.study import Study
 
 NO_CLAIM = "no claim of harm or of benefit"
+Years = dict[int | None, pd.DataFrame]
 
 
-def _when(years: list[int | None], of: int) -> str:
-    if years == [None]:
+def doubts(study: Study, year: int | None, exposures: str | None = None) -> str:
+    """The robustness notebook's warning for any exposure set, from the same stored fits."""
+    main = Linearised(study.fit(year, "basis", exposures))
+    checks = [specifications.estimate(study, main), placebos.estimate(study, main)]
+    return dissent.warning(effects.combined(checks, "robustness"))
+
+
+def _when(years: Years, among: Years) -> str:
+    if None in years:
         return ""
-    return f" in {examples(years, 20)}" if len(years) < of or of == 1 else " in every year"
+    return " in every year" if len(years) == len(among) > 1 else f" in {examples(years, 20)}"
 
 
-def _disagreement(
-    study: Study, against: dict[int | None, pd.DataFrame], by_year: dict[int | None, pd.DataFrame]
-) -> str:
+def _disagreement(study: Study, against: Years, years: Years) -> str:
     choice = Counter(rows["choice"].iloc[0] for rows in against.values()).most_common(1)[0][0]
     year = [year for year, rows in against.items() if rows["choice"].iloc[0] == choice][-1]
-    main = by_year[year].query("variant == 'main'").iloc[0]
-    others = list(
-        dict.fromkeys(c for rows in against.values() for c in rows["choice"] if c != choice)
-    )
+    main = years[year].query("variant == 'main'").iloc[0]
+    others = dict.fromkeys(c for rows in against.values() for c in rows["choice"] if c != choice)
     return (
-        f"Reasonable specifications disagree in sign{_when(list(against), len(by_year))}, so the "
-        f"data support {NO_CLAIM}. The choice that matters most is {choice}, which turns "
+        f"Reasonable specifications disagree in sign{_when(against, years)}, so the data support "
+        f"{NO_CLAIM}. The choice that matters most is {choice}, which turns "
         f"{findings.quote(study, main)} into {findings.quote(study, against[year].iloc[0])}"
-        f"{_when([year], 1)}." + f" The sign also turns with {examples(others, 3)}." * bool(others)
+        + f" in {year}" * bool(year)
+        + f". The sign also turns with {examples(others, 3)}" * bool(others)
+        + "."
     )
 
 
-def _agreement(study: Study, by_year: dict[int | None, pd.DataFrame]) -> str:
+def _agreement(study: Study, years: Years) -> str:
     """When no year's specifications disagree, and no placebo fires."""
-    rows = pd.concat(by_year.values()).dropna(subset="estimate")
-    mains = rows[rows["variant"] == "main"]
+    rows = dissent.with_role(pd.concat(years.values()), dissent.SPECIFICATION).dropna(
+        subset="estimate"
+    )
+    mains, when = rows[rows["variant"] == "main"], _when(years, years)
     clear = mains[dissent.excludes_zero(mains)]
-    when = _when(list(by_year), len(by_year))
     if clear.empty:
         return f"The main interval includes zero{when}, so the data support {NO_CLAIM}."
     if clear["estimate"].min() < 0 < clear["estimate"].max():
         return f"The years disagree in sign, so the data support {NO_CLAIM}."
     harm = (clear["estimate"].iloc[0] > 0) == study.scale.higher_is_worse
-    direction = "harm" if harm else "benefit"
     if len(clear) < len(mains):
         return (
-            f"The evidence depends on the year. It points to {direction} in "
+            f"The evidence depends on the year. It points to {'harm' if harm else 'benefit'} in "
             f"{examples(clear['year'], 20)}, and does not settle the direction in the others."
         )
-    weak = list(rows["choice"][~dissent.excludes_zero(rows)].unique())
+    ending = "and every interval excludes zero."
+    if len(weak := rows["choice"][~dissent.excludes_zero(rows)].unique()):
+        ending = f"though an interval includes zero with {examples(weak, 3)}."
     return (
         f"If no confounder has been missed, the shift {'does harm' if harm else 'is a benefit'}. "
-        f"All {rows['choice'].nunique()} specifications agree on that{when}, "
-        + (
-            f"though an interval includes zero with {examples(weak, 3)}."
-            if weak
-            else "and every interval excludes zero."
-        )
+        f"All {rows['choice'].nunique()} specifications agree on that{when}, {ending}"
     )
 
 
+def _asides(years: Years, overall_failed: bool) -> list[str]:
+    """What qualifies a conclusion without ruling it out."""
+    failed = {year: rows for year, rows in years.items() if len(dissent.fired(rows))}
+    untried = dict.fromkeys(
+        c for rows in years.values() for c in rows["choice"][rows["estimate"].isna()]
+    )
+    return [
+        f"A placebo fires{_when(failed, years)}. Over {len(years)} years that may be chance, but "
+        "those years alone support no claim." * (bool(failed) and not overall_failed),
+        f"These could not be tried in some or all years: {examples(untried)}." * bool(untried),
+    ]
+
+
 def conclusion(
-    study: Study, robustness: pd.DataFrame, main_effects: pd.DataFrame | None = None
+    study: Study,
+    robustness: pd.DataFrame,
+    main_effects: pd.DataFrame | None = None,
+    panels: pd.DataFrame | None = None,
 ) -> display.Shown:
-    """For the years in `robustness`. With the `main_effects`, it answers for theirs too."""
-    main_effects = robustness[:0] if main_effects is None else main_effects
-    by_year = dissent.specifications_by_year(robustness)
-    against = {year: dissent.opposed(rows, main_effects) for year, rows in by_year.items()}
+    """For the years in `robustness`. Given other notebooks' estimates, it answers for those too."""
+    main_effects, panels = (robustness[:0] if t is None else t for t in (main_effects, panels))
+    years, others = dissent.by_year(robustness), dissent.rivals(main_effects, panels)
+    against = {year: dissent.opposed(rows, others) for year, rows in years.items()}
     against = {year: rows for year, rows in against.items() if len(rows)}
-    doubts = [_disagreement(study, against, by_year)] if against else []
-    if len(failed := placebos.fired(robustness)):
-        doubts.append(
+    reasons = [_disagreement(study, against, years)] if against else []
+    if len(failed := dissent.fired(robustness)):
+        reasons.append(
             f"An effect that should be zero is not ({examples(failed['choice'].unique(), 3)}). "
             "That is a sign of confounding"
             + f", so the data support {NO_CLAIM}" * (not against)
             + "."
         )
-    estimated = {None if pd.isna(year) else int(year) for year in main_effects["year"]}
-    if not by_year or estimated - by_year.keys():
-        doubts.append(
+    if not years or dissent.by_year(main_effects).keys() - years.keys():
+        reasons.append(
             "No conclusion is drawn until the robustness notebook has run for every year here."
         )
-    if (
-        by_year
-        and (warned := pd.concat(by_year.values()).query("variant == 'main'")["warning"]).any()
-    ):
-        doubts.append(
-            f"The main estimate has a warning ({warned.max()}), so no conclusion is drawn."
+    if (warnings := robustness.query("variant == 'main'")["warning"]).any():
+        reasons.append(
+            f"The main estimate has a warning ({warnings.max()}), so no conclusion is drawn."
         )
-    return (
-        display.say(*doubts, kind="caution") if doubts else display.say(_agreement(study, by_year))
-    )
+    sentences = [*(reasons or [_agreement(study, years)]), *_asides(years, bool(len(failed)))]
+    return display.say(*sentences, kind="caution" if reasons else "finding")

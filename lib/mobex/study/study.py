@@ -134,18 +134,19 @@ class Study(display.Displayed):
     def variation(
         self,
         year: int | None,
+        exposures: str | None = None,
         *,
         covariates: Sequence[str] | None = None,
         lags: Sequence[int] | None = None,
         outcome: str | None = None,
     ) -> CrossSection:
-        """The headline cross-section with other lags, or other columns that the study names."""
+        """A cross-section with other lags, or other columns that the study names."""
         changes: dict[str, Any] = {} if covariates is None else {"covariates": list(covariates)}
         changes |= {"outcome": outcome, "standard_error": None} if outcome else {}
         inputs = dataclasses.replace(
             self.inputs, columns=self.inputs.columns.model_copy(update=changes)
         )
-        name, lags = self.exposure_sets[0], lags or self.settings.lags
+        name, lags = self._resolve_set(exposures), lags or self.settings.lags
         return CrossSection.from_inputs(
             inputs,
             self.settings.exposures[name],

@@ -99,7 +99,8 @@ class Job:
         """What is recorded under its name. A run for all years may record each apart."""
         name = glob.escape(record_name(self.notebook.name, self.year, self.estimator))
         results = self.study.out / "results"
-        return sorted([*results.glob(f"{name}.json"), *results.glob(f"{name}-*.json")])
+        patterns = [f"{name}.json"] + [f"{name}-*.json"] * (self.estimator is None)
+        return sorted(path for pattern in patterns for path in results.glob(pattern))
 
     def record_digest(self) -> str:
         return digest([file_digest(path) for path in self.records()])

@@ -40,16 +40,21 @@ class Record:
     rows: list[dict[str, Any]]
 
 
+def _read(path: Path) -> Record | None:
+    """None if it is damaged."""
+    try:
+        values = json.loads(path.read_bytes())
+        if values["format_version"] <= FORMAT_VERSION:
+            return Record(**values)
+    except (ValueError, KeyError, TypeError):
+        return None
+    raise InputError(f"{path} was written by a newer mobex. Upgrade to read it.")
+
+
 def _records(out: Path) -> Iterator[Record]:
     for path in sorted((out / "results").glob("*.json")):
-        try:
-            values = json.loads(path.read_bytes())
-            newer = values["format_version"] > FORMAT_VERSION
-            record = None if newer else Record(**values)
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{path} is damaged. Delete it, and run the study again.") from None
-        if record is None:
-            raise InputError(f"{path} was written by a newer mobex. Upgrade to read it.")
+        if (record := _read(path)) is None:
+            raise InputError(f"{path} is damaged. `mobex run` sets it aside, and makes it again.")
         yield record
 
 
@@ -99,8 +104,11 @@ class Results:
     def _table(self, records: list[Record], analysis: str) -> pd.DataFrame:
         table = _frame([record for record in records if record.analysis == analysis])
         if analysis == "main_effects":
-            # Joined here, since the two notebooks may run in either order.
-            return dissent.with_warnings(table, self._table(records, "robustness"))
+            # Joined here, since the notebooks may run in any order.
+            return dissent.with_warnings(
+                table,
+                *(self._table(records, name) for name in ("robustness", "panel_differencing")),
+            )
         return table
 
     def effects(self) -> pd.DataFrame:
@@ -114,6 +122,11 @@ class Results:
         """Keep some records, but no longer as current."""
         for path in paths:
             write_json(path, json.loads(path.read_bytes()) | {"fingerprint": "retired"})
+
+    def set_aside_damaged(self) -> None:
+        for path in (self.study.out / "results").glob("*.json"):
+            if _read(path) is None:
+                path.replace(path.with_suffix(".damaged"))
 
     def write_effects(self) -> None:
         path = self.study.out / "effects.csv"

@@ -45,6 +45,7 @@ def run(
     named = [found for name in estimators for found in study.resolve_estimators(name)]
     chosen_estimators = list(dict.fromkeys(named)) or study.estimators
     check(study, chosen_years, chosen_estimators)
+    study.results.set_aside_damaged()
     study.results.write_effects()
 
     for reason in filter(None, (availability.why_skipped(study, name) for name in notebooks)):

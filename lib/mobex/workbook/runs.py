@@ -24,10 +24,11 @@ def execute(job: Job, backend: Backend) -> str:
     """Store the executed notebook, even if it fails."""
     environment = {FOLDER_VARIABLE: os.environ.get(FOLDER_VARIABLE, "")}
     key, task = job.key(), Task(job.notebook.content, job.parameters, os.getcwd(), environment)
+    before = {path: path.stat().st_mtime_ns for path in job.records()}
     executed, error = backend.run(task)
-    if error:
-        # They came from the notebook as it was before.
-        job.study.results.retire(job.records())
+    # What this run did not write came from the notebook as it was before.
+    stale = [p for p in job.records() if error or before.get(p) == p.stat().st_mtime_ns]
+    job.study.results.retire(stale)
     executed.metadata["mobex"] = {"key": key, "record": job.record_digest(), "error": error}
     write_text(job.executed_path, nbformat.writes(executed))
     return error
