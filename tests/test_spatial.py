@@ -35,7 +35,7 @@ def dense_covariance(edges=EDGES, components=COMPONENTS, size=SIZE):
     structure, covariance = laplacian(adjacency(edges, size).toarray()), np.eye(size)
     for members in components:
         block = np.ix_(members, members)
-        inverse = np.linalg.pinv(structure[block])
+        inverse = np.linalg.pinv(structure[block], rcond=1e-10)
         covariance[block] = inverse / stats.gmean(np.diag(inverse))
     return covariance
 

@@ -130,6 +130,13 @@ def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def span(numbers: Sequence[int | None]) -> str:
+    """Such as `2008 to 2012`."""
+    first, last = numbers[0] or 0, numbers[-1] or 0
+    unbroken = len(numbers) > 2 and last - first == len(numbers) - 1
+    return f"{first} to {last}" if unbroken else ", ".join(map(str, numbers))
+
+
 def _decimals(size: float, digits: int) -> int:
     return max(0, digits - 1 - math.floor(math.log10(size))) if 0 < size < math.inf else 0
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from mobex import display
-from mobex.study.cross_section import span
+from mobex.display import span
 from mobex.study.study import Study
 
 

@@ -6,9 +6,8 @@ import pandas as pd
 
 from mobex import display
 from mobex.analyses import findings
-from mobex.display import listed
+from mobex.display import listed, span
 from mobex.estimators import parse_options
-from mobex.study.cross_section import span
 from mobex.study.study import Study
 
 

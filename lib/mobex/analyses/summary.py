@@ -23,7 +23,7 @@ def recorded(study: Study, analysis: str) -> pd.DataFrame:
 
 def _not_run(study: Study) -> list[str]:
     done = {(record.analysis, record.year, record.estimator) for record in study.results.current()}
-    done |= {(analysis, None, None) for analysis, _, _ in done}
+    done |= {(analysis, when, None) for analysis, year, _ in done for when in (year, None)}
     expected: list[tuple[str, int | None, str | None]] = [(name, None, None) for name in PER_STUDY]
     for year in study.years:
         expected += [(name, year, None) for name in PER_YEAR]

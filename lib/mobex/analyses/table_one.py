@@ -49,13 +49,14 @@ def _described(values: pd.DataFrame) -> pd.Series:
 def by_exposure(study: Study, data: CrossSection) -> display.Shown:
     """The usual Table 1."""
     values, exposure = _variables(study, data.year).loc[data.units], study.label(featured(study))
-    values.insert(0, study.scale.label, study.scale.factor * data.outcome, allow_duplicates=True)
+    outcome = f"outcome: {study.scale.label}"
+    values.insert(0, outcome, study.scale.factor * data.outcome)
     order = np.argsort(values[exposure].fillna(values[exposure].median()).to_numpy(), kind="stable")
     groups = {"all": order} | dict(zip(THIRDS, np.array_split(order, 3), strict=True))
     table = pd.DataFrame({name: _described(values.iloc[rows]) for name, rows in groups.items()})
     if not disclosure.may_show_split(data, groups.values()):
         # All of it, since the other groups' means would give away a hidden one.
-        table = table.drop(study.scale.label)
+        table = table.drop(outcome)
     return display.table(
         table.rename_axis("mean (SD)"), f"Table 1. The analysed areas, by {exposure}"
     )

@@ -72,7 +72,7 @@ class DoublyRobust(Ipw):
             )
             for part in (~held_out, held_out)
         )
-        stopping = xgboost.callback.EarlyStopping(PATIENCE, save_best=True)
+        stopping = xgboost.callback.EarlyStopping(rounds=PATIENCE, save_best=True)
         trees = xgboost.train(
             BOOSTING,
             train,

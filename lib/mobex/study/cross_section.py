@@ -16,19 +16,11 @@ from mobex.estimators.design import Exposures, Graph
 from mobex.estimators.linear import Regression, varies
 from mobex.mobility import ExposureMapping
 from mobex.policies import Policy
-from mobex.study.file_schema import Flows, Table
-from mobex.study.flows.layouts import long_trips
-from mobex.study.flows.reading import FlowData
-from mobex.study.flows.totals import Totals
+from mobex.study.frames import join_frames
 from mobex.study.ids import positions
-from mobex.study.inputs import Inputs
+from mobex.study.inputs import Inputs, exposure_years
 from mobex.study.join_report import JoinReport
-from mobex.study.joining import Join, column_kinds
 from mobex.study.neighbours import ListedNeighbours, Neighbours
-from mobex.study.schema import Columns, Outcome
-from mobex.study.source import Source
-from mobex.study.tables.pieces import contents_of
-from mobex.validation import validated
 
 UNIT_FIELDS = (
     "outcome",
@@ -40,17 +32,6 @@ UNIT_FIELDS = (
     "region",
     "standard_error",
 )
-
-
-def exposure_years(year: int | None, lags: Sequence[int]) -> list[int | None]:
-    return [None] if year is None else [year - lag for lag in sorted(lags, reverse=True)]
-
-
-def span(numbers: Sequence[int | None]) -> str:
-    """Such as `2008 to 2012`."""
-    first, last = numbers[0] or 0, numbers[-1] or 0
-    unbroken = len(numbers) > 2 and last - first == len(numbers) - 1
-    return f"{first} to {last}" if unbroken else ", ".join(map(str, numbers))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,20 +79,9 @@ class CrossSection(display.Displayed):
         crude rate: events for that many people.
         """
         names = list(dict.fromkeys([exposures] if isinstance(exposures, str) else exposures))
-        if not names:
-            raise InputError("`exposures` must name at least one column.")
         roles = {"unit": unit, "outcome": outcome, "population": population, "region": region}
-        roles |= {"standard_error": standard_error}
-        columns = validated(Columns, roles | {"covariates": covariates}, "from_frames")
-        columns.check_roles(names)
-        kind = validated(
-            Outcome, {} if per is None else {"kind": "rate", "per": per}, "from_frames"
-        )
-        in_time, totals = Flows(file="flows", measures="time"), Totals("flows")
-        kinds = column_kinds(columns, kind, in_time, names)
-        contents = contents_of(Source.of(table, "table"), Table(file=""), None, columns, kinds, [])
-        totals.add(long_trips(Source.of(flows, "flows"), in_time))
-        inputs = Join(columns, kinds, in_time, kind)([contents], FlowData.of({None: totals}))
+        more = {"covariates": covariates, "standard_error": standard_error}
+        inputs = join_frames(table, flows, names, {**roles, **more}, per)
         listed = None if neighbours is None else ListedNeighbours(neighbours, inputs.units)
         return cls.from_inputs(inputs, names, "+".join(names), neighbours=listed)
 
@@ -138,7 +108,7 @@ class CrossSection(display.Displayed):
         if limits.regions:
             report.require("region", inputs.in_regions(limits.regions), "another region")
         report.require_values("outcome", table[outcome])
-        report.require_values("exposures", exposure, f" in {span(years)}" * any(lags))
+        report.require_values("exposures", exposure, f" in {display.span(years)}" * any(lags))
         report.require_values("covariates", table[columns.covariates])
         if columns.population:
             people = table[columns.population]

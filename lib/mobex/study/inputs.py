@@ -12,6 +12,10 @@ from mobex.study.schema import Columns, Restriction
 from mobex.study.tables.values import Values, carried
 
 
+def exposure_years(year: int | None, lags: Sequence[int]) -> list[int | None]:
+    return [None] if year is None else [year - lag for lag in sorted(lags, reverse=True)]
+
+
 @dataclass(frozen=True)
 class Inputs:
     columns: Columns

@@ -13,14 +13,16 @@ import pandas as pd
 
 from mobex import display
 from mobex.digests import code_digest, digest
+from mobex.display import span
 from mobex.errors import InputError, examples, unknown
 from mobex.estimators import estimator_class
 from mobex.fitting import Fit, Mobility
 from mobex.policies import Policy, Shift
 from mobex.simulate.files import with_simulated_files
-from mobex.study.cross_section import CrossSection, exposure_years, span
+from mobex.study.cross_section import CrossSection
 from mobex.study.downloads import fetch
 from mobex.study.files import Folder
+from mobex.study.inputs import exposure_years
 from mobex.study.loading import cache_path, load_inputs
 from mobex.study.named_policies import NamedPolicy
 from mobex.study.neighbour_files import read_pairs
