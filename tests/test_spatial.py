@@ -15,6 +15,7 @@ from mobex.estimators.bart.spatial import SpatialChain
 from mobex.estimators.bart.state import Data, Prior
 from mobex.estimators.basis import gibbs
 from mobex.estimators.basis.adjustment import Adjustment
+from mobex.estimators.basis.errors import _likely_cells
 from mobex.estimators.broad_patterns import BroadPatterns
 from mobex.estimators.cholesky import Factor
 from mobex.estimators.design import adjacency
@@ -38,6 +39,18 @@ def dense_covariance(edges=EDGES, components=COMPONENTS, size=SIZE):
         inverse = np.linalg.pinv(structure[block], rcond=1e-10)
         covariance[block] = inverse / stats.gmean(np.diag(inverse))
     return covariance
+
+
+@given(st.floats(0, 1), st.floats(0.5, 40), st.integers(30, 700))
+def test_a_few_cells_stand_for_the_whole_posterior(centre, sd, count):
+    def height(cell):
+        return -0.5 * ((cell - centre * (count - 1)) / sd) ** 2
+
+    cells, everywhere = np.array(_likely_cells(height, count)), np.arange(count)
+    means = [np.average(these, weights=np.exp(height(these))) for these in (cells, everywhere)]
+    assert means[0] == pytest.approx(means[1], abs=0.35 * sd)
+    assert len(set(np.diff(np.sort(cells)))) <= 1
+    assert len(cells) < 64
 
 
 def test_the_scaling_of_the_rook_lattice():

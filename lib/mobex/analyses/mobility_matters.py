@@ -94,7 +94,7 @@ def describe(study: Study, rows: pd.DataFrame) -> display.Shown:
     causes = ["the air away from home"] * from_air + ["adjusting for time at home"] * from_time
     change = f"Mobility changes the estimate by {findings.quote(study, gaps.iloc[1])}, "
     change += "which is more than noise." if overall else "which is within noise."
-    change += f" What clearly moves it: {display.listed(causes)}." * bool(causes)
+    change += f" Taken apart, it is clearly moved by {display.listed(causes)}." * bool(causes)
     share = "The total effect is too uncertain to be divided"
     if pd.notna(excess["share"]):
         share = f"The spillover is {excess['share']:.0%} of the total effect"

@@ -72,7 +72,7 @@ def table(study: Study, rows: pd.DataFrame) -> display.Shown:
 def describe(study: Study, rows: pd.DataFrame) -> display.Shown:
     """For one year."""
     failed, tried = fired(rows), rows["estimate"].notna().sum()
-    verdict = f"None of the {tried} placebos fires, allowing for their number." * bool(tried)
+    verdict = f"No placebo fires, of {tried} tried." * bool(tried)
     if len(failed):
         names = display.listed(list(failed["choice"]))
         verdict = f"These should be null and are not: {names}. That is a sign of confounding."

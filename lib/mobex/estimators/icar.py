@@ -16,7 +16,6 @@ from mobex.estimators.cholesky import Factor
 
 EXACT_SCALING_UP_TO = 1000
 SCALING_SAMPLE = 100
-FACTORS_KEPT = 24
 
 
 def typical_variance(structure: sparse.sparray) -> float:
@@ -81,13 +80,13 @@ def _prior(edge_bytes: bytes, size: int) -> Prior:
 class Icar:
     """The prior on u, and the precision weights of the errors."""
 
-    def __init__(self, edges: np.ndarray, weights: np.ndarray) -> None:
+    def __init__(self, edges: np.ndarray, weights: np.ndarray, factors_kept: int = 24) -> None:
         self.prior, self.weights = prior_on(edges, len(weights)), weights
         self.level, self.main, self.root = self.prior.level, self.prior.main, self.prior.root
         self.freedom = len(weights) - int(self.level.max())
         # The posterior SD of the angle shrinks like 1 / sqrt(n), and so do the cells.
         self.cell_count = max(30, math.isqrt(len(weights)))
-        self.at = lru_cache(FACTORS_KEPT)(self._at)
+        self.at = lru_cache(factors_kept)(self._at)
 
     def _at(self, cell: int) -> "Smoother":
         return Smoother(self, math.tan((cell + 0.5) / self.cell_count * math.pi / 2) ** 2)

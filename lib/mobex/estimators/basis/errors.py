@@ -1,7 +1,8 @@
 """The basis model's errors, independent or spatial, reduced to sums of squares."""
 
 from bisect import bisect_left
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from mobex.estimators.icar import Icar
 
 # Spatial variances whose log posterior lies this far below the best are left out.
 NEGLIGIBLE = 9.0
+# Six cells over that range lie about 1.5 posterior SDs apart, which integrates a bell curve well.
+COARSE_CELLS, FEWEST_CELLS = 32, 6
 
 
 class Setting(NamedTuple):
@@ -57,11 +60,37 @@ class _Cell(NamedTuple):
     freedom: int
 
 
+def _likely_cells(height: Callable[[int], float], count: int) -> list[int]:
+    """Evenly spaced cells that span the posterior, the best first.
+
+    Each costs a factorisation, so they are only as close together as the posterior's width needs.
+    """
+    stride, low, high = 1 << max(0, (count // COARSE_CELLS).bit_length() - 1), 0, count
+    while True:
+        tried = range(low, high, stride)
+        peak = bisect_left(tried[:-1], True, key=partial(_falls, height, stride))
+        best, floor = tried[peak], height(tried[peak]) - NEGLIGIBLE
+        sides = (range(best, count, stride), range(best - stride, -1, -stride))
+        cells = [cell for side in sides for cell in takewhile(partial(_above, height, floor), side)]
+        if stride == 1 or len(cells) >= FEWEST_CELLS:
+            return cells
+        stride //= 2
+        low, high = max(best - stride, best % stride), min(best + stride + 1, count)
+
+
+def _falls(height: Callable[[int], float], stride: int, cell: int) -> bool:
+    return height(cell) >= height(cell + stride)
+
+
+def _above(height: Callable[[int], float], floor: float, cell: int) -> bool:
+    return height(cell) > floor
+
+
 class SpatialErrors(IndependentErrors):
     def __init__(self, design: Design, weights: np.ndarray) -> None:
         super().__init__(design, weights)
         assert design.graph is not None
-        self.icar = Icar(design.graph.edges, weights)
+        self.icar = Icar(design.graph.edges, weights, factors_kept=1)
         self.broad = BroadPatterns(design.graph.edges, len(weights))
 
     def adjustment(self, covariates: np.ndarray, setting: Setting) -> Adjustment:
@@ -106,15 +135,11 @@ class SpatialErrors(IndependentErrors):
         def height(cell: int) -> float:
             return logsumexp(at(cell).rough_log_posterior)
 
-        count = self.icar.cell_count
-        best = bisect_left(
-            range(count - 1), True, key=lambda cell: height(cell) >= height(cell + 1)
-        )
-        floor = height(best) - NEGLIGIBLE
+        cells = _likely_cells(height, self.icar.cell_count)
+        floor = height(cells[0]) - NEGLIGIBLE
         settings = [
             Setting(cell, int(smoothness))
-            for side in (range(best, count), range(best - 1, -1, -1))
-            for cell in takewhile(lambda cell: height(cell) > floor, side)
+            for cell in cells
             for smoothness in np.flatnonzero(at(cell).rough_log_posterior > floor)
         ]
         rows = [
@@ -126,7 +151,7 @@ class SpatialErrors(IndependentErrors):
         # Flattened a little, since the true penalties may favour other settings.
         proposal = np.exp(0.8 * (rough - rough.max()))
         return settings, gibbs.Statistics.of(
-            products, ratio, log_weight, proposal, at(best).freedom
+            products, ratio, log_weight, proposal, at(cells[0]).freedom
         )
 
 
