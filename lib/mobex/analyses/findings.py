@@ -59,8 +59,10 @@ def table(
     scale = scale or study.scale
     widths = (effects["upper"] - effects["lower"]) * scale.factor
     decimals = display.decimals_for(widths.quantile(0.25))
+    # In a cell, each warning goes without its details. The CSV file has them.
+    brief = effects.assign(warning=effects["warning"].str.replace(r"(:| \()[^;]*", "", regex=True))
     cells = effects.assign(
-        text=[quote_as_is(row, decimals, scale.factor) for _, row in effects.iterrows()]
+        text=[quote_as_is(row, decimals, scale.factor) for _, row in brief.iterrows()]
     )
     rows = [label for label in rows if cells[label].notna().any()]
     cells = cells.sort_values(rows, key=_first_seen, kind="stable")

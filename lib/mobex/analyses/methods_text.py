@@ -62,7 +62,7 @@ def _estimator(study: Study, name: str, spatial: bool) -> str:
     likelihood = options.get("likelihood", "normal").replace("_", " ")
     model = f"a Bayesian {likelihood} regression with {curves}{prior}"
     weights = "entropy balancing" if options.get("weights") == "entropy" else "logistic regression"
-    trees = f"Bayesian additive regression trees ({options.get('trees')} trees)"
+    trees = f"a sum of {options.get('trees')} Bayesian additive regression trees"
     words = {
         "basis": model,
         "pymc": f"{model}, in PyMC",

@@ -24,7 +24,7 @@ def doubts(study: Study, year: int | None, exposures: str | None = None) -> str:
 def _when(years: Years, among: Years) -> str:
     if None in years:
         return ""
-    return " in every year" if len(years) == len(among) > 1 else f" in {examples(years, 20)}"
+    return " in every year" if len(years) == len(among) > 1 else f" in {display.span(list(years))}"
 
 
 def _disagreement(study: Study, against: Years, years: Years) -> str:
@@ -57,7 +57,7 @@ def _agreement(study: Study, years: Years) -> str:
     if len(clear) < len(mains):
         return (
             f"The evidence depends on the year. It points to {'harm' if harm else 'benefit'} in "
-            f"{examples(clear['year'], 20)}, and does not settle the direction in the others."
+            f"{display.span(list(clear['year']))}, and does not settle the direction in the others."
         )
     ending = "and every interval excludes zero."
     if len(weak := rows["choice"][~dissent.excludes_zero(rows)].unique()):

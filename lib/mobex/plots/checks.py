@@ -39,7 +39,7 @@ def residuals(study: Study, bins: pd.DataFrame) -> Chart:
             plain_log_ticks(axes.xaxis)
     for unused in grid[len(groups) :]:
         unused.remove()
-    chart.supylabel("Standardised residual", size="medium")
+    chart.label_rows("Standardised residual")
     chart.legend(*grid[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
     return chart
 

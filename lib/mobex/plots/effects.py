@@ -131,7 +131,7 @@ def across_years(
     for unused in grid[len(groups) :]:
         unused.remove()
     chart.supxlabel("Year of the outcome" * bool(effects["year"].notna().any()), size="medium")
-    chart.supylabel(scale.title, size="medium")
+    chart.label_rows(scale.title)
     _legend(chart, effects, handles)
     return chart
 
@@ -186,7 +186,7 @@ def curves(study: Study, points: pd.DataFrame) -> Chart:
         axes.set(title=f"{estimator}: {exposure}", xlabel=study.label(exposure))
     for unused in grid[len(groups) :]:
         unused.remove()
-    chart.supylabel(study.scale.title, size="medium")
+    chart.label_rows(study.scale.title)
     chart.legend(*grid[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
     return chart
 

@@ -52,6 +52,8 @@ def home_against_away(study: Study, areas: pd.DataFrame, exposure: str | None = 
     means.set(title="C. Mean exposure", xlabel="Away, above that at home", ylabel="")
     means.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5]))
     means.xaxis.set_major_formatter(lambda share, _: f"{100 * share:zg}%")
+    for bars in (correlations, means) if len(comparison) < 3 else ():
+        bars.set_ylim(len(comparison) / 2 + 1, len(comparison) / 2 - 2)
     return chart
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 from collections.abc import Callable
 from functools import cached_property, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -92,6 +93,10 @@ class Chart(Figure):
     def panels(self, count: int, **sharing: Any) -> list[Axes]:
         """`count` panels side by side."""
         return list(self.subplots(1, count, squeeze=False, **sharing)[0])
+
+    def label_rows(self, text: str) -> None:
+        """One label for the vertical axes, on as many lines as the height needs."""
+        self.supylabel(textwrap.fill(text, round(14 * self.get_figheight())), size="medium", ma="center")
 
     @property
     def pixels(self) -> int:

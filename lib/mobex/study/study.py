@@ -289,7 +289,7 @@ class Study(display.Displayed):
             "Areas in the tables": f"{len(self.inputs.units):,}",
         }
         if self.settings.columns.year:
-            facts["Outcome years"] = examples(self.years, 40)
+            facts["Outcome years"] = span(self.years)
             facts["Exposure lag, years"] = span(self.settings.lags)
         facts["Estimators"] = ", ".join(self.estimators)
         return display.facts(f"Study: {self.name}" + " (simulated data)" * self.simulated, facts)
