@@ -166,9 +166,11 @@ def test_two_policies_cannot_be_subtracted_to_find_one_areas_count(named):
 
 def test_a_placebo_that_fires_holds_back_the_policys_conclusion(named):
     named.settings["policies"] = {"cut": {"shift": {"a": -0.1, "b": -0.1}}}
+    # These simulated outcomes follow their own year's exposures, and no other's.
+    named.settings |= {"exposure_lag": 0, "other_lags": [0]}
     case, _ = rows_of(named)
     assert "would help" in policy_findings.describe(case.study, case).text
-    named.table["control"] = named.table.groupby("id")["a"].shift() + named.table["y"]
+    named.table["control"] = named.table["a"] + named.table["y"]
     named.settings["negative_controls"] = ["control"]
     case, rows = rows_of(named)
     assert rows["warning"].str.contains("placebo is not null").all()

@@ -96,7 +96,9 @@ class Chart(Figure):
 
     def label_rows(self, text: str) -> None:
         """One label for the vertical axes, on as many lines as the height needs."""
-        self.supylabel(textwrap.fill(text, round(14 * self.get_figheight())), size="medium", ma="center")
+        self.supylabel(
+            textwrap.fill(text, round(14 * self.get_figheight())), size="medium", ma="center"
+        )
 
     @property
     def pixels(self) -> int:
