@@ -12,6 +12,7 @@
 # How far can the headline be trusted? Another analyst could reasonably have chosen differently.
 # This page changes one choice at a time, looks for effects that should not be there, and checks the
 # model against the data. It uses `basis`, which is quick to fit again, and the headline exposures.
+# The summary has the last word, since it also weighs the other estimators and years.
 
 # %% tags=["parameters"]
 study = "params/demo.yml"  # the study file
@@ -27,6 +28,7 @@ from mobex.analyses import (
     findings,
     mobility_matters,
     model_checks,
+    panel,
     placebos,
     specifications,
     verdict,
@@ -40,7 +42,8 @@ main = Linearised(study.fit(year, "basis"))
 
 # %%
 varied, tests = specifications.estimate(study, main), placebos.estimate(study, main)
-verdict.conclusion(study, effects.combined([varied, tests], "robustness"))
+checks = effects.combined([varied, tests], "robustness")
+verdict.conclusion(study, checks, panels=panel.differenced_to(study, year))
 
 # %% [markdown]
 # ## Other specifications
@@ -115,4 +118,4 @@ display(plots.predictive_shape(study, model_checks.predictive_shape(replicates))
 table(model_checks.predictive_checks(main, replicates), "Posterior predictive checks")
 
 # %%
-study.record(effects.combined([varied, tests, travel], "robustness"))
+study.record(effects.combined([checks, travel], "robustness"))

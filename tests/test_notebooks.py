@@ -14,7 +14,7 @@ import pytest
 from playwright.sync_api import expect
 
 import mobex
-from studies import ROOT, small_demo
+from studies import ROOT, command, small_demo
 
 SOURCES = sorted((ROOT / "notebooks").glob("*.py"))
 
@@ -87,6 +87,22 @@ def test_a_notebook_runs_alone_on_a_study_with_little_in_it(
     subprocess.run([*call, "-y", given], check=True, env=environment)
     outputs = [cell.get("outputs") for cell in jupytext.read("done.ipynb").cells]
     assert expected in json.dumps(outputs)
+
+
+def test_a_model_of_counts_runs_through_the_workbook(files):
+    files.table[["a", "b"]] += 5
+    files.table["y"] = (files.table["y"] * files.table["people"] / 500).round()
+    files.settings |= {"outcome": {"kind": "count"}, "estimators": ["pymc"], "years": 2002}
+    files.settings["options"] = {"pymc": {"likelihood": "poisson", "iterations": 100}}
+    files.settings["policies"] = {"cap": {"cap": {"a": 6}}}
+    done = command("run", files.write(), "--jobs", 1, cwd=files.folder)
+    assert done.returncode == 0, done.stderr
+    effects = files.load().results.effects().query("estimator == 'pymc'")
+    assert {"ratio", "gain"} < set(effects["scale"])
+    assert (
+        "Rate ratios"
+        in (files.folder / "outputs/small/report/05_main_effects-2002-pymc.html").read_text()
+    )
 
 
 @pytest.fixture(scope="module")

@@ -132,9 +132,8 @@ def listed(items: Sequence[str]) -> str:
 
 def span(numbers: Sequence[int | None]) -> str:
     """Such as `2008 to 2012`."""
-    first, last = numbers[0] or 0, numbers[-1] or 0
-    unbroken = len(numbers) > 2 and last - first == len(numbers) - 1
-    return f"{first} to {last}" if unbroken else ", ".join(map(str, numbers))
+    unbroken = len(numbers) > 2 and (numbers[-1] or 0) - (numbers[0] or 0) == len(numbers) - 1
+    return f"{numbers[0]} to {numbers[-1]}" if unbroken else ", ".join(map(str, numbers))
 
 
 def _decimals(size: float, digits: int) -> int:

@@ -63,6 +63,18 @@ def differenced(study: Study) -> pd.DataFrame:
     return with_positivity(study, effects.combined(frames, "panel_differencing"))
 
 
+def differenced_to(study: Study, year: int | None, exposures: str | None = None) -> pd.DataFrame:
+    """Of `differenced`, the rows of one year and exposure set with mobility."""
+    fits = (
+        study.fit(end, "basis", exposures, since=end - lag)
+        for end, lag in year_pairs(study)
+        if end == year
+    )
+    return effects.combined(
+        (fit.effects(study.shift(exposures)) for fit in fits), "panel_differencing"
+    )
+
+
 def stacked_effect(
     years: list[CrossSection],
     policy: Policy,

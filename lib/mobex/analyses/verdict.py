@@ -5,7 +5,7 @@ from collections import Counter
 import pandas as pd
 
 from mobex import display, dissent, effects
-from mobex.analyses import findings, placebos, specifications
+from mobex.analyses import findings, panel, placebos, specifications
 from mobex.analyses.linearised import Linearised
 from mobex.errors import examples
 from mobex.study.study import Study
@@ -18,7 +18,8 @@ def doubts(study: Study, year: int | None, exposures: str | None = None) -> str:
     """The robustness notebook's warning for any exposure set, from the same stored fits."""
     main = Linearised(study.fit(year, "basis", exposures))
     checks = [specifications.estimate(study, main), placebos.estimate(study, main)]
-    return dissent.warning(effects.combined(checks, "robustness"))
+    within_areas = dissent.rivals(pd.DataFrame(), panel.differenced_to(study, year, exposures))
+    return dissent.warning(effects.combined(checks, "robustness"), within_areas)
 
 
 def _when(years: Years, among: Years) -> str:

@@ -40,7 +40,7 @@ def _draw(study: Study, units: pd.Index) -> dict[str, np.ndarray]:
     return {"ids": shapes.index.to_numpy(str), "pixels": pixels}
 
 
-@lru_cache(8)
+@lru_cache(1)
 def canvas(study: Study, region: str | None = None) -> tuple[pd.Index, np.ndarray]:
     """The areas that ever have an outcome, and each pixel's position among them, or -1."""
     inputs, regions = study.inputs, study.settings.restrict.regions if region is None else [region]
