@@ -8,13 +8,17 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
+import nbformat
 import psutil
 import pytest
 
 import mobex
 from mobex import digests
+from mobex.workbook import kernels
+from mobex.workbook.backends import Local
+from mobex.workbook.execution import Task
 from studies import ROOT, StudyFiles, command
 from worlds import EXPOSURES
 
@@ -75,10 +79,10 @@ def test_after_any_interruption_no_kernel_is_left_and_the_next_run_agrees(files,
     ]
     for stop, ready in moments:
         process = start("mobex", "run", files.write(), *NOTEBOOKS, "--out", out, cwd=files.folder)
-        kernels = wait_for(lambda: ready() and kernels_of(process))  # noqa: B023
+        started = wait_for(lambda: ready() and kernels_of(process))  # noqa: B023
         listening = [
             socket.laddr.ip
-            for owner in (psutil.Process(process.pid), *kernels)
+            for owner in (psutil.Process(process.pid), *started)
             if is_running(owner)
             for socket in owner.net_connections()
             if socket.status == psutil.CONN_LISTEN
@@ -86,7 +90,7 @@ def test_after_any_interruption_no_kernel_is_left_and_the_next_run_agrees(files,
         assert set(listening) <= {"127.0.0.1", "::1"}
         process.send_signal(stop)
         assert process.wait(60) in (-stop, 130)
-        wait_for(lambda: not any(map(is_running, kernels)), 20)  # noqa: B023
+        wait_for(lambda: not any(map(is_running, started)), 20)  # noqa: B023
     assert run(files) == finished.expected
 
 
@@ -193,6 +197,15 @@ def test_another_version_of_a_package_makes_results_and_fits_stale(files, monkey
         )
         assert files.load().results.effects().empty == (package != "matplotlib")
         assert (fit.key() != key) == refits
+
+
+@pytest.mark.parametrize(("limit", "processes"), [(1, 2), (10**12, 1)])
+def test_a_kernel_is_reused_until_it_has_grown_too_large(tmp_path, monkeypatch, limit, processes):
+    monkeypatch.setattr(kernels, "LARGEST_IDLE_BYTES", limit)
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("import os; os.getpid()")])
+    with closing(Local(1)) as backend:
+        runs = [backend.run(Task(notebook, {}, str(tmp_path), {}))[0] for _ in range(2)]
+    assert len({run.cells[-1].outputs[0].data["text/plain"] for run in runs}) == processes
 
 
 def test_init_never_overwrites(tmp_path):

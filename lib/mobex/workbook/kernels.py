@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
 from jupyter_client import AsyncKernelClient, AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpec
 
@@ -16,6 +17,8 @@ from mobex.display import REPORT_VARIABLE
 
 # The jobs already fill the cores, and one thread also fixes the order of floating-point sums.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+# A process seldom gives memory back, so one that has grown past this makes way for a new one.
+LARGEST_IDLE_BYTES = 1_500_000_000
 KERNEL_MAIN = Path(__file__).with_name("kernel_main.py")
 
 
@@ -48,6 +51,12 @@ class Kernel(AsyncKernelManager):
             self._latest_client.stop_channels()
             self._latest_client = None
 
+    def is_bloated(self) -> bool:
+        with suppress(psutil.Error, AttributeError):
+            process = psutil.Process(self.provisioner.process.pid)  # type: ignore[union-attr]
+            return process.memory_info().rss > LARGEST_IDLE_BYTES
+        return False
+
     def kill(self) -> None:
         """End the process, and any that it has started."""
         process = getattr(self.provisioner, "process", None)
@@ -55,6 +64,11 @@ class Kernel(AsyncKernelManager):
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, 9) if os.name == "posix" else process.kill()
             process.wait()
+
+    def discard(self) -> None:
+        """Kill it and close its sockets, for which the garbage collector would wait for ever."""
+        self.kill()
+        self.context.destroy(linger=0)
 
 
 class KernelPool:
@@ -76,21 +90,25 @@ class KernelPool:
                 self._kernels.append(Kernel(len(self._kernels), Path(self._folder.name)))
             number = self._free.pop()
         kernel = self._kernels[number]
+        reusable = False
         try:
             yield kernel
+            reusable = not kernel.is_bloated()
         except BaseException as error:
-            kernel.kill()
-            self._kernels[number] = Kernel(number, Path(self._folder.name))
             if self._closed:
                 # No fault of the notebook, whose earlier results must stay.
                 raise InterruptedError from error
             raise
         finally:
             kernel.disconnect()
+            if not reusable:
+                kernel.discard()
+                self._kernels[number] = Kernel(number, Path(self._folder.name))
             self._free.append(number)
 
     def close(self) -> None:
         with self._guard:
-            self._closed = True
-        for kernel in self._kernels:
-            kernel.kill()
+            self._closed, idle = True, set(self._free)
+        for number, kernel in enumerate(self._kernels):
+            # The sockets of a busy one belong to the thread that it is lent to.
+            kernel.discard() if number in idle else kernel.kill()
