@@ -15,11 +15,9 @@ def residuals(study: Study, bins: pd.DataFrame) -> Chart:
     across = min(len(groups), 4)
     down = math.ceil(len(groups) / across)
     chart = Chart(study, "The mean and SD of residuals, in groups of areas", 0.7 + 2.1 * down)
-    grid, colour = (
-        chart.subplots(down, across, squeeze=False, sharey=True).ravel(),
-        ESTIMATOR_COLOURS["basis"],
-    )
-    for axes, (name, rows) in zip(grid, groups, strict=False):
+    grid = chart.wrapped_panels(len(groups), across, sharey=True)
+    colour = ESTIMATOR_COLOURS["basis"]
+    for axes, (name, rows) in zip(grid, groups, strict=True):
         for level in (0, 1):
             axes.axhline(level, color="#888888", linewidth=0.9)
         axes.errorbar(
@@ -37,8 +35,6 @@ def residuals(study: Study, bins: pd.DataFrame) -> Chart:
         if name == "Population" and rows["value"].max() > 20 * rows["value"].min():
             axes.set(xscale="log")
             plain_log_ticks(axes.xaxis)
-    for unused in grid[len(groups) :]:
-        unused.remove()
     chart.label_rows("Standardised residual")
     chart.legend(*grid[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
     return chart

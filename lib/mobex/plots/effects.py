@@ -123,13 +123,11 @@ def across_years(
     chart = Chart(
         study, f"Effects with 95% intervals in each year, by {series}", max(3.7, 1 + 2.2 * down)
     )
-    grid = chart.subplots(down, across, squeeze=False, sharey=True).ravel()
-    for axes, (labels, rows) in zip(grid, groups, strict=False):
+    grid = chart.wrapped_panels(len(groups), across, sharey=True)
+    for axes, (labels, rows) in zip(grid, groups, strict=True):
         _draw(axes, scale, rows, reach=0.55 * step, upright=True)
         axes.set_xticks(range(len(years)), ["" if pd.isna(year) else str(year) for year in years])
         axes.set(xlim=(-0.6, len(years) - 0.4), title=", ".join(labels))
-    for unused in grid[len(groups) :]:
-        unused.remove()
     chart.supxlabel("Year of the outcome" * bool(effects["year"].notna().any()), size="medium")
     chart.label_rows(scale.title)
     _legend(chart, effects, handles)
@@ -175,8 +173,8 @@ def curves(study: Study, points: pd.DataFrame) -> Chart:
     across = min(3, points["exposure"].nunique())
     down = math.ceil(len(groups) / across)
     chart = Chart(study, "Exposure-response curves at home and away", 1 + 2.3 * down)
-    grid = chart.subplots(down, across, squeeze=False, sharey="row").ravel()
-    for axes, ((estimator, exposure), rows) in zip(grid, groups, strict=False):
+    grid = chart.wrapped_panels(len(groups), across, sharey="row")
+    for axes, ((estimator, exposure), rows) in zip(grid, groups, strict=True):
         for place, curve in rows.groupby("place"):
             middle, *band = (
                 study.scale.factor * curve[key] for key in ("estimate", "lower", "upper")
@@ -184,8 +182,6 @@ def curves(study: Study, points: pd.DataFrame) -> Chart:
             axes.plot(curve["level"], middle, color=PLACE_COLOURS[place], label=place)
             axes.fill_between(curve["level"], *band, color=PLACE_COLOURS[place], alpha=0.2, lw=0)
         axes.set(title=f"{estimator}: {exposure}", xlabel=study.label(exposure))
-    for unused in grid[len(groups) :]:
-        unused.remove()
     chart.label_rows(study.scale.title)
     chart.legend(*grid[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
     return chart

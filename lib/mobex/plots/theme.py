@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import textwrap
 from collections.abc import Callable
 from functools import cached_property, wraps
@@ -93,6 +94,13 @@ class Chart(Figure):
     def panels(self, count: int, **sharing: Any) -> list[Axes]:
         """`count` panels side by side."""
         return list(self.subplots(1, count, squeeze=False, **sharing)[0])
+
+    def wrapped_panels(self, count: int, across: int, **sharing: Any) -> list[Axes]:
+        """`count` panels, in rows of `across`."""
+        grid = self.subplots(math.ceil(count / across), across, squeeze=False, **sharing).ravel()
+        for unused in grid[count:]:
+            unused.remove()
+        return list(grid[:count])
 
     def label_rows(self, text: str) -> None:
         """One label for the vertical axes, on as many lines as the height needs."""

@@ -53,31 +53,26 @@ class PanelBart(BartModel):
 
     def __init__(self, design: Design, period: np.ndarray, options: BartOptions, seed: int) -> None:
         assert design.levels is not None
-        self.groupings, self._periods = (
-            [design.levels, period],
-            np.eye(period.max() + 1)[period, 1:],
-        )
-        two_way = Regression(self._periods, levels=design.levels)
+        self.groupings, periods = [design.levels, period], np.eye(period.max() + 1)[period, 1:]
+        two_way = Regression(periods, levels=design.levels)
         self.is_identified = two_way.leaves_some_of(design.observed.home).all()
         design = dataclasses.replace(
             design, covariates=design.covariates[:, two_way.leaves_some_of(design.covariates)]
         )
         self._bases = [Basis(column) for column in design.observed.home.T]
         bases = [Basis(column, knots=COVARIATE_KNOTS) for column in design.covariates.T]
-        self._columns = np.hstack(
-            [self._splines(design.observed), expand(bases, design.covariates)]
-        )
+        columns = np.hstack([self._splines(design.observed), expand(bases, design.covariates)])
         self.weights = precision_weights(
-            design, np.hstack([self._columns, self._periods]), options.precision_weights
+            design, np.hstack([columns, periods]), options.precision_weights
         )
 
-        two_way = Regression(self._periods, self.weights, design.levels)
-        self._within = two_way.weighted_residuals(self._columns)
+        two_way = Regression(periods, self.weights, design.levels)
+        self._within = two_way.weighted_residuals(columns)
         self._inverse = np.linalg.pinv(self._within.T @ self._within, 1e-10, hermitian=True)
         slopes = self._inverse @ (self._within.T @ two_way.weighted_residuals(design.outcome))
-        self._errors = two_way.weighted_residuals(design.outcome - self._columns @ slopes)
-        self.freedom = len(self.weights) - two_way.rank - self._columns.shape[1]
-        start = self._columns @ slopes + self._errors / two_way.root_weights
+        self._errors = two_way.weighted_residuals(design.outcome - columns @ slopes)
+        self.freedom = len(self.weights) - two_way.rank - columns.shape[1]
+        start = columns @ slopes + self._errors / two_way.root_weights
         super().__init__(dataclasses.replace(design, outcome=start), options, seed)
 
     def _splines(self, state: Exposures) -> np.ndarray:

@@ -39,8 +39,7 @@ class Ridge:
         change = self.terms.change(contrast)
         if covariates is not None:
             return self.solve(self.adjustment(covariates), self._columns, change)
-        gram = self._columns.T @ self._adjusted + np.diag(self.penalty)
-        return self._adjusted @ np.linalg.lstsq(gram, change)[0]
+        return self._adjusted @ np.linalg.lstsq(self._gram, change)[0]
 
     @cached_property
     def _own(self) -> Adjustment:
@@ -53,6 +52,10 @@ class Ridge:
     @cached_property
     def _adjusted(self) -> np.ndarray:
         return self._own(self._columns)
+
+    @cached_property
+    def _gram(self) -> np.ndarray:
+        return self._columns.T @ self._adjusted + np.diag(self.penalty)
 
     def weights_of_added(self, columns: np.ndarray, change: np.ndarray) -> np.ndarray | None:
         """The same for a change in further columns, with no penalty; None if it is confounded."""
@@ -78,6 +81,5 @@ class Ridge:
     def replicated_residuals(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """What the model would leave of data that it had simulated itself: (count, units)."""
         errors = self._errors.simulate(rng, count, self._setting)
-        gram = self._columns.T @ self._adjusted + np.diag(self.penalty)
-        fitted = self._adjusted @ np.linalg.lstsq(gram, self._adjusted.T @ errors)[0]
+        fitted = self._adjusted @ np.linalg.lstsq(self._gram, self._adjusted.T @ errors)[0]
         return self.sigma * (self._own(errors) - fitted).T / self._errors.weights
