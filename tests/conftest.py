@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from mobex.study import loading
 from studies import StudyFiles
 from worlds import make_world
 
@@ -16,6 +17,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(autouse=True)
+def no_study_in_memory():
+    """Or else a test would skip the readers when the one before it had the same files."""
+    loading._latest.clear()
 
 
 @pytest.fixture(scope="session")
