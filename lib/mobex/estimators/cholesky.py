@@ -15,8 +15,10 @@ class Factor:
 
     def __init__(self, matrix: sparse.sparray) -> None:
         symmetric = {"permc_spec": "MMD_AT_PLUS_A", "options": {"SymmetricMode": True}}
-        factor = splu(matrix.tocsc(), diag_pivot_thresh=0, **symmetric)
-        below = sparse.tril(factor.L, -1, format="csc")
+        # A map's factor has narrow dense blocks, which suit panels narrower than the default.
+        factor = splu(matrix.tocsc(), diag_pivot_thresh=0, panel_size=8, **symmetric)
+        below = factor.L
+        below.setdiag(0)
         self._parts = (below.indptr.astype(np.uint32), below.indices.astype(np.uint32), below.data)
         self._diagonal, self._position = factor.U.diagonal(), factor.perm_c.copy()
         self.log_determinant = float(np.log(self._diagonal).sum())

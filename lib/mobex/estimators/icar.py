@@ -6,7 +6,7 @@ angle is kept to a fine lattice of *cells*, so that each sparse factorisation se
 """
 
 import math
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from scipy import sparse
@@ -86,23 +86,22 @@ class Icar:
         self.freedom = len(weights) - int(self.level.max())
         # The posterior SD of the angle shrinks like 1 / sqrt(n), and so do the cells.
         self.cell_count = max(30, math.isqrt(len(weights)))
-        self.at = lru_cache(factors_kept)(self._at)
-
-    def _at(self, cell: int) -> "Smoother":
-        return Smoother(self, math.tan((cell + 0.5) / self.cell_count * math.pi / 2) ** 2)
+        # Not a method, whose cycle would keep the factors until the garbage collector came by.
+        self.at = lru_cache(factors_kept)(partial(Smoother, self.prior, weights, self.cell_count))
 
 
 class Smoother:
-    """The model u + error, at one `ratio` of the spatial variance to sigma^2."""
+    """The model u + error in one cell, whose spatial variance is `ratio` times sigma^2."""
 
-    def __init__(self, icar: Icar, ratio: float) -> None:
-        self.weights, self.root, self.main, self.ratio = icar.weights, icar.root, icar.main, ratio
-        self.factor = Factor(sparse.diags_array(icar.weights) + icar.prior.structure / ratio)
-        pull = self.factor.solve(icar.main.astype(float))
-        self.recentre = pull / pull[icar.main].sum()
-        log_det = self.factor.log_determinant + math.log(pull[icar.main].sum())
+    def __init__(self, prior: Prior, weights: np.ndarray, cell_count: int, cell: int) -> None:
+        self.weights, self.root, self.main = weights, prior.root, prior.main
+        self.ratio = ratio = math.tan((cell + 0.5) / cell_count * math.pi / 2) ** 2
+        self.factor = Factor(sparse.diags_array(weights) + prior.structure / ratio)
+        pull = self.factor.solve(prior.main.astype(float))
+        self.recentre = pull / pull[prior.main].sum()
+        log_det = self.factor.log_determinant + math.log(pull[prior.main].sum())
         # What the cell's log posterior holds that involves neither the data nor sigma.
-        self.log_weight = math.log1p(ratio) - (log_det + icar.prior.rank * math.log(ratio)) / 2
+        self.log_weight = math.log1p(ratio) - (log_det + prior.rank * math.log(ratio)) / 2
 
     def _solve(self, values: np.ndarray) -> np.ndarray:
         free = self.factor.solve(values)

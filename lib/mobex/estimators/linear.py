@@ -21,8 +21,10 @@ def whitening(gram: np.ndarray, at_least: float = 0.0) -> np.ndarray:
 
 def standardised(columns: np.ndarray) -> np.ndarray:
     """The columns that vary, with mean 0 and variance 1."""
-    columns = columns[:, varies(columns)]
-    return (columns - columns.mean(axis=0)) / columns.std(axis=0)
+    columns = columns[:, varies(columns)].astype(float, copy=False)
+    columns -= columns.mean(axis=0)
+    columns /= np.sqrt(np.einsum("ij,ij->j", columns, columns) / len(columns))
+    return columns
 
 
 class Regression:
@@ -50,13 +52,17 @@ class Regression:
         self.rank = self.orthonormal.shape[1] + self._averaging.shape[0]
 
     def _centred(self, values: np.ndarray) -> np.ndarray:
-        centred = values - (self._averaging @ values)[self.levels]
-        return (centred.T * self.root_weights).T
+        # In place: a national panel's columns take hundreds of megabytes a copy.
+        centred = (self._averaging @ values)[self.levels]
+        np.subtract(values, centred, out=centred)
+        np.multiply(centred.T, self.root_weights, out=centred.T)
+        return centred
 
     def weighted_residuals(self, values: np.ndarray) -> np.ndarray:
         """Residuals of a vector, or of each column of a matrix, times the root of the weights."""
         weighted = self._centred(values)
-        return weighted - self.orthonormal @ (self.orthonormal.T @ weighted)
+        weighted -= self.orthonormal @ (self.orthonormal.T @ weighted)
+        return weighted
 
     def leaves_some_of(self, columns: np.ndarray) -> np.ndarray:
         """Which columns this regression does not explain whole."""

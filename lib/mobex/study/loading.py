@@ -5,6 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from mobex.digests import code_digest, digest
 from mobex.errors import InputError
@@ -37,6 +38,7 @@ def load_inputs(settings: Settings, folder: Folder, cache: Path, hashes: dict[st
     if (inputs := _latest.get(key)) is None:
         _latest.clear()
         inputs = _latest[key] = _read(settings, folder, cache)
+        pa.default_memory_pool().release_unused()
     return inputs
 
 

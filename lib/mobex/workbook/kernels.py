@@ -17,6 +17,8 @@ from mobex.display import REPORT_VARIABLE
 
 # The jobs already fill the cores, and one thread also fixes the order of floating-point sums.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+# Or else glibc keeps a heap for each chain's thread, which no later fit can use.
+ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}
 # A process seldom gives memory back, so one that has grown past this makes way for a new one.
 LARGEST_IDLE_BYTES = 1_500_000_000
 KERNEL_MAIN = Path(__file__).with_name("kernel_main.py")
@@ -39,7 +41,8 @@ class Kernel(AsyncKernelManager):
         # Fits that share a PyTensor folder would wait for each other's lock.
         own_folder = f"compiledir_format=mobex-{self.number}-%(short_platform)s-%(python_version)s"
         flags = ",".join(filter(None, [os.environ.get("PYTENSOR_FLAGS"), own_folder]))
-        environment = ONE_THREAD | {"PYTENSOR_FLAGS": flags, REPORT_VARIABLE: "1"}
+        own = {"PYTENSOR_FLAGS": flags, REPORT_VARIABLE: "1"}
+        environment = ONE_THREAD | ONE_HEAP | own
         return KernelSpec(argv=launch, env=environment, language="python", display_name="Python")
 
     def client(self, **settings: Any) -> Any:

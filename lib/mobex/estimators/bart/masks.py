@@ -1,5 +1,7 @@
 """Sets of rows as bit masks: a tree's node is the set of rows that reach it."""
 
+import mmap
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -15,6 +17,12 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     buffer = np.zeros(size + CACHE_LINE, np.uint8)
     start = -buffer.ctypes.data % CACHE_LINE
     return buffer[start : start + size].view(dtype).reshape(shape)
+
+
+def seldom_touched(shape: tuple[int, ...]) -> np.ndarray:
+    """Empty masks that take memory only where written. NumPy would ask for 2 MB at a time."""
+    pages = mmap.mmap(-1, int(np.prod(shape)) * 8, access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, np.uint64).reshape(shape)
 
 
 def padded(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:

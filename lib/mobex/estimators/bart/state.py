@@ -76,7 +76,7 @@ class Trees(NamedTuple):
     @classmethod
     def stumps(cls, trees: int, data: Data) -> "Trees":
         trees, root = trees + 1, masks.every_row(data.rows)
-        members = masks.aligned_zeros((NODES, trees, root.size), np.uint64)
+        members = masks.seldom_touched((NODES, trees, root.size))
         members[ROOT] = root
         return cls(
             predictor=np.full((trees, NODES), LEAF, np.int16),

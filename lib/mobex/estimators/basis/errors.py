@@ -41,9 +41,13 @@ class IndependentErrors:
         products = values.T @ adjustment(values)
         return [Setting()], gibbs.Statistics.of(products[None], [0], [0], [1], adjustment.freedom)
 
-    def variance(self, outcome_weights: np.ndarray, setting: Setting) -> float:
-        """Of a weighted sum of the errors and any spatial effects, over sigma^2."""
+    def noise_variance(self, outcome_weights: np.ndarray) -> float:
+        """Of a weighted sum of the errors, over sigma^2."""
         return float(outcome_weights**2 @ (1 / self.weights))
+
+    def variance(self, outcome_weights: np.ndarray, setting: Setting) -> float:
+        """The same with any spatial effects."""
+        return self.noise_variance(outcome_weights)
 
     def simulate(self, rng: np.random.Generator, count: int, setting: Setting) -> np.ndarray:
         """Errors and any spatial effects, over sigma: (units, count)."""
@@ -105,7 +109,7 @@ class SpatialErrors(IndependentErrors):
         local = outcome_weights @ self.icar.prior.covariance_times(outcome_weights)
         smooth = (outcome_weights @ self.broad.columns * self.broad.sds[setting.smoothness]) ** 2
         ratio = self.icar.at(setting.cell).ratio
-        return float(super().variance(outcome_weights, setting) + ratio * local + smooth.sum())
+        return float(self.noise_variance(outcome_weights) + ratio * local + smooth.sum())
 
     def simulate(self, rng: np.random.Generator, count: int, setting: Setting) -> np.ndarray:
         root, sds = self.icar.root, self.broad.sds[setting.smoothness]

@@ -76,7 +76,7 @@ class Ridge:
 
     def noise_variance(self, outcome_weights: np.ndarray) -> float:
         """The part of that which is independent between units."""
-        return self.sigma**2 * float(outcome_weights**2 @ (1 / self._errors.weights))
+        return self.sigma**2 * self._errors.noise_variance(outcome_weights)
 
     def replicated_residuals(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """What the model would leave of data that it had simulated itself: (count, units)."""
