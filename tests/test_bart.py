@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +13,7 @@ from mobex.estimators.bart import forest
 from mobex.estimators.bart.binning import Binning
 from mobex.estimators.bart.sampler import Chain
 from mobex.estimators.bart.state import LEAF, Data, Prior
+from studies import ROOT
 from worlds import make_world
 
 
@@ -109,6 +114,23 @@ def test_masks_give_what_plain_prediction_gives(seed, n, weighted):
     np.testing.assert_allclose(
         forest.mean_change(twice, before, after, weights), expected, atol=1e-12
     )
+
+
+def test_another_processor_gives_the_same_chain(tmp_path):
+    """Masks are loaded in a way that depends on the processor."""
+    code = (
+        "import mobex, worlds; data = worlds.make_world(0).data(); "
+        "print(mobex.fit(data, 'bart', iterations=60).posterior['omega'].mean().item())"
+    )
+    own, generic = (
+        float(
+            subprocess.check_output(
+                [sys.executable, "-c", code], cwd=ROOT / "tests", env=os.environ | more
+            )
+        )
+        for more in ({}, {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)})
+    )
+    assert own == pytest.approx(generic, rel=1e-4)
 
 
 @given(st.integers(0, 10**6), st.sampled_from([2, 10, 256, 257, 5000]))

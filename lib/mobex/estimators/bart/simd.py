@@ -6,16 +6,20 @@ checks bounds: callers pad their arrays to whole tiles.
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
 LANES = 16
 VECTORS = 16
 TILE = LANES * VECTORS
 WORD = 64
+# With only one, each addition would wait for the last.
+RUNNING_SUMS = 2
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _TILE = ir.ArrayType(_FLOATS, VECTORS)
@@ -78,13 +82,27 @@ def _pack(builder: ir.IRBuilder, vectors: list[Any]) -> Any:
     return tile
 
 
+def _shifts_masks_faster() -> bool:
+    """AMD's processors load one mask register a cycle, and can shift others meanwhile."""
+    _, processor, features = cpu_target.target_context.codegen().magic_tuple()
+    return processor.startswith("znver") and "+avx512bw" in features
+
+
 def _flags(builder: ir.IRBuilder, mask: Any, start: Any) -> list[Any]:
     """The mask's bits for the tile at `start`, as one vector of booleans per register."""
-    bits, word = ir.IntType(LANES), builder.udiv(start, start.type(WORD))
-    return [
-        builder.bitcast(builder.load(pointer, typ=bits), ir.VectorType(ir.IntType(1), LANES))
-        for pointer in _pointers(builder, mask, word, bits)
+    size = WORD if _shifts_masks_faster() else LANES
+    number, bits = ir.IntType(size), ir.VectorType(ir.IntType(1), size)
+    pointers = _pointers(builder, mask, builder.udiv(start, start.type(WORD)), number)
+    loaded = [
+        builder.bitcast(builder.load(at, typ=number), bits) for at in pointers[: TILE // size]
     ]
+    if size == LANES:
+        return loaded
+    # This emits no instruction. It only keeps LLVM from splitting each load into four.
+    words = [builder.asm(ir.FunctionType(bits, [bits]), "", "=k,0", [w], False) for w in loaded]
+    places = ir.VectorType(ir.IntType(32), LANES)
+    quarters = [places(list(range(first, first + LANES))) for first in range(0, WORD, LANES)]
+    return [builder.shuffle_vector(word, word, quarter) for word in words for quarter in quarters]
 
 
 @_instruction(_tile)
@@ -126,11 +144,12 @@ def add_where(builder: ir.IRBuilder, tile: Any, amount: Any, mask: Any, start: A
 def sum_where(builder: ir.IRBuilder, sums: Any, tile: Any, mask: Any, start: Any) -> None:
     """Add the tile's rows that are in the mask to LANES running sums."""
     pairs = zip(_flags(builder, mask, start), _unpack(builder, tile), strict=True)
-    total = _FLOATS(None)
-    for flags, vector in pairs:
-        total = builder.select(flags, builder.fadd(total, vector), total)
+    totals = [_FLOATS(None)] * RUNNING_SUMS
+    for i, (flags, vector) in enumerate(pairs):
+        total = totals[i % RUNNING_SUMS]
+        totals[i % RUNNING_SUMS] = builder.select(flags, builder.fadd(total, vector), total)
     pointer = builder.bitcast(sums, _FLOATS.as_pointer())
-    total = builder.fadd(total, builder.load(pointer, align=4, typ=_FLOATS))
+    total = reduce(builder.fadd, totals, builder.load(pointer, align=4, typ=_FLOATS))
     builder.store(total, pointer, align=4)
 
 
