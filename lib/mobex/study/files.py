@@ -88,9 +88,11 @@ def _patterns(section: object) -> Iterator[str]:
 
 
 def _parts(path: Path) -> list[Path]:
-    """The files that make up one input: a shapefile and a Parquet folder have several."""
+    """The files of one input: a shapefile, a TIFF or a Parquet folder may have several."""
     if path.is_dir():
         return sorted(part for part in path.rglob("*") if part.is_file())
     if path.suffix.lower() == ".shp":
         return sorted(path.parent.glob(glob.escape(path.stem) + ".*"))
-    return [path]
+    beside = [path.with_name(f"{path.name}.aux.xml"), path.with_suffix(".tfw")]
+    is_tiff = path.suffix.lower() in (".tif", ".tiff")
+    return [path, *(part for part in beside if is_tiff and part.exists())]

@@ -96,6 +96,11 @@ class Join:
             networks[year] = self._in_time(Network.from_matrix(*pairs), pd.Index(with_outcome))
 
         notes = [note for source in sources for note in source.notes] + flows.notes
+        notes += [
+            f"Years without {name} take it from the area's other years (`fill: {own[0].fill}`)."
+            for name, own in pieces.items()
+            if own[0].fill and self.kinds[name] == "number"
+        ]
         if len(spelled.ambiguous):
             notes.append(
                 "Some ids appear both with and without leading zeros in one column, and are taken "
@@ -133,6 +138,8 @@ class Join:
         columns, outcome, values = self.columns, self.outcome, {}
         outcomes = [columns.outcome, *self.other_outcomes]
         for name, own in pieces.items():
+            if name in (*outcomes, columns.standard_error):
+                own = [dataclasses.replace(piece, fill=None) for piece in own]
             if outcome.strata and name in outcomes:
                 people = merging.stacked(pieces[str(columns.population)])
                 own = [
@@ -140,7 +147,7 @@ class Join:
                 ]
             elif any("stratum" in piece.rows for piece in own):
                 whole = merging.stacked(own)
-                own = [merging.merged(whole, whole.keys[:-1], self.kinds[name])]
+                own = [merging.merged(whole, whole.keys[:-1])]
             values[name] = combined(own, places, years, files[name])
         for name in outcomes if outcome.kind == "count" else []:
             if not outcome.strata:

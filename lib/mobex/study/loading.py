@@ -15,7 +15,7 @@ from mobex.study.flows.reading import FlowData, read_flows
 from mobex.study.inputs import Inputs
 from mobex.study.joining import Join, column_kinds
 from mobex.study.schema import Columns, Settings
-from mobex.study.tables.entries import read_entry
+from mobex.study.tables.entries import read_entries
 from mobex.study.tables.pieces import Contents
 from mobex.study.tables.standardising import read_standard
 from mobex.workbook.storage import cached_arrays
@@ -50,11 +50,7 @@ def _read(settings: Settings, folder: Folder, cache: Path) -> Inputs:
     controls = settings.negative_controls
     kinds = column_kinds(columns, outcome, settings.flows, exposures, traits, controls)
     in_tables = {name: kind for name, kind in kinds.items() if name not in settings.grids}
-    tables = [
-        contents
-        for entry in settings.tables
-        for contents in read_entry(entry, folder, columns, in_tables, outcome.strata)
-    ]
+    tables = read_entries(settings.tables, folder, columns, in_tables, outcome.strata)
     standard = read_standard(outcome, folder)
     join = Join(columns, kinds, settings.flows, outcome, settings.restrict, standard, controls)
     grids = partial(_grids, settings, folder, cache) if settings.grids else None

@@ -60,8 +60,7 @@ class NamedPolicy:
 
     def _read(self, table: ChangeTable) -> pd.DataFrame:
         study, unit = self.study, table.unit or self.study.settings.columns.unit
-        key = unit if isinstance(unit, str) else next(iter(unit))
-        source = read_table(study.files.one(table.file), table, key)
+        source = read_table(study.files.one(table.file), table, unit)
         ids = source.ids(unit)
         source.refuse(ids.duplicated(keep=False), "an area has more than one row")
         changes = {n: source.numbers(n) for n in study.settings.all_exposures if n in source}

@@ -4,8 +4,9 @@ import pandas as pd
 
 SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'"
 MINUS = "\N{MINUS SIGN}"
+MONEY = "$£€¥₹"
 # Also what was meant as a number but is none, such as 5% or <10.
-NUMBER_LIKE = rf"[-+{MINUS}$<>]?[\d.,{SPACES}]*\d[\d.,{SPACES}%$]*([eE][-+]?\d+)?"
+NUMBER_LIKE = rf"[-+{MINUS}<>]?[{MONEY}]?[\d.,{SPACES}]*\d[\d.,{SPACES}%{MONEY}]*([eE][-+]?\d+)?"
 # A thousand and something, or a number with three decimals.
 EITHER_WAY = rf"[-+{MINUS}]?[1-9]\d{{0,2}}[.,]\d{{3}}"
 SAMPLE_ROWS = 1000

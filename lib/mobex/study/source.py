@@ -4,6 +4,7 @@ Every complaint names the table, the column and example rows.
 """
 
 import dataclasses
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -25,14 +26,26 @@ MISSING_NUMBERS = [
     *("<na>", "#null!", "#div/0!", "missing", "not applicable", "not available"),
 ]
 WITHHELD = ["suppressed", "unreliable", "*"]
-# The long ones are the American Community Survey's.
-MISSING_CODES = [-999, -999.9, -9999, -99999, *(-111_111_111 * digit for digit in range(1, 10))]
-MOST_CATEGORIES = 500
+# Such as -99 and -888.8. The longest are the American Community Survey's.
+MISSING_CODE = r"-([789]{2,}(\.[789]+|\.0)|(\d)\3{8}\.0)"
+MOST_CODES, MOST_CATEGORIES = 20, 500
 
 
 def comparable(header: object) -> str:
     """Headers match whatever their case and spacing."""
     return " ".join(str(header).split()).casefold()
+
+
+def _stray_codes(numbers: pd.Series) -> pd.Series:
+    """Values that look like codes for missing, and lie far below all that do not."""
+    lowest = np.unique(numbers[numbers <= -77])[:MOST_CODES]
+    codes = [value for value in lowest if re.fullmatch(MISSING_CODE, str(value.round(3)))]
+    if not codes:
+        return pd.Series(False, numbers.index)
+    coded = numbers.isin(codes)
+    least = numbers[~coded & (numbers < 0)].to_numpy().min(initial=0)
+    # A short one could be a real value, such as a change in percent.
+    return coded & (numbers < least * np.where(numbers < -100, 2, 10))
 
 
 @dataclass
@@ -172,12 +185,12 @@ class Source:
         cells = self.cells(column)
         numbers = cells.astype(float) if is_numeric_dtype(cells) else self._parse(column)
         if self.missing:
-            numbers = numbers.mask(numbers.isin(pd.to_numeric(self.missing, errors="coerce")))
+            codes = pd.to_numeric(self.missing, errors="coerce")
+            # Stata and Parquet may hold a code in single precision.
+            numbers = numbers.mask(numbers.isin([*codes, *codes.astype(np.float32)]))
         self.refuse(np.isinf(numbers), "infinite values", column)
-        far_below = numbers < MISSING_CODES[0] / 2
-        if numbers[far_below].isin(MISSING_CODES).all():
-            problem = "this looks like a code for missing. List it under the table's `missing`"
-            self.refuse(far_below, problem, column)
+        problem = "this looks like a code for missing. List it under the table's `missing`"
+        self.refuse(_stray_codes(numbers), problem, column)
         if not negative:
             self.refuse(numbers < 0, "negative values", column)
         return numbers

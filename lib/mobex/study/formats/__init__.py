@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import dataset
 
 from mobex.errors import InputError
-from mobex.study.file_schema import TableFile
+from mobex.study.file_schema import IdColumns, TableFile
 from mobex.study.formats import text, workbooks
 from mobex.study.formats.layout import without_notes
 from mobex.study.limits import require_within
@@ -36,9 +36,9 @@ def reading(path: Path, *more_errors: type[Exception]) -> Iterator[None]:
         raise InputError(f"{path.name} cannot be read: {str(error).strip()}") from None
 
 
-def read_table(path: Path, options: TableFile, key: str | None) -> Source:
-    """The whole table. `key` is a column that it has, which tells the header from any titles."""
-    name = path.name.lower()
+def read_table(path: Path, options: TableFile, known: IdColumns | None) -> Source:
+    """The whole table. Columns that it is `known` to have tell the header from any titles."""
+    name, key = path.name.lower(), next(iter(known)) if isinstance(known, dict) else known
     with reading(path):
         if name.endswith(TEXT):
             require_within("rows in a table", row_count(path), path.name)

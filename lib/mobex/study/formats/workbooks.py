@@ -1,5 +1,7 @@
 """Spreadsheets."""
 
+import re
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -7,7 +9,7 @@ import pandas as pd
 from mobex.errors import InputError, examples, unknown
 from mobex.study.file_schema import TableFile
 from mobex.study.formats.layout import MOST_TITLE_LINES, filled_count, names_key
-from mobex.study.numerals import decimal_mark
+from mobex.study.numerals import EITHER_WAY, decimal_mark
 from mobex.study.source import Source
 
 
@@ -39,6 +41,26 @@ def read(path: Path, options: TableFile, key: str | None) -> Source:
     sheet = sheets[name].set_axis(sheets[name].index + 1)
     sheet = sheet.loc[:, (sheet.iloc[header[name] :] != "").any()]
     cells = sheet.iloc[header[name] + 1 :]
-    body = cells.astype("str").fillna("").set_axis(sheet.iloc[header[name]].map(str), axis=1)
-    has_fractions = any(isinstance(cell, float) for cell in cells.to_numpy().flat)
-    return Source(body, path.name, False, "." if has_fractions else decimal_mark(body, "\t"))
+    decimal = options.decimal or _decimal_of_text(cells)
+    body = cells.map(partial(_written, decimal=decimal)).astype("str").fillna("")
+    return Source(
+        body.set_axis(sheet.iloc[header[name]].map(str), axis=1), path.name, False, decimal
+    )
+
+
+def _decimal_of_text(cells: pd.DataFrame) -> str | None:
+    """Of the numbers that are stored as text. Those stored as numbers show no mark."""
+    values = cells.to_numpy().ravel()
+    text = pd.Series([cell.strip() for cell in values if isinstance(cell, str)], dtype="str")
+    doubtful = text[text.str.fullmatch(EITHER_WAY)].str.contains(".", regex=False).any()
+    has_fractions = any(isinstance(cell, float) for cell in values)
+    return decimal_mark(text.to_frame(), "\t") or ("." if has_fractions and not doubtful else None)
+
+
+def _written(cell: object, decimal: str | None) -> object:
+    """A fraction as text that can be read in one way only."""
+    if not isinstance(cell, float):
+        return cell
+    if decimal is None and re.fullmatch(EITHER_WAY, str(cell)):
+        return f"{cell}0"
+    return str(cell).replace(".", decimal or ".")

@@ -1,7 +1,7 @@
-"""One entry of `tables`: its files, read and taken through any crosswalk."""
+"""The entries of `tables`: their files, read and taken through any crosswalk."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -10,23 +10,52 @@ from mobex.study.crosswalks import Crosswalk
 from mobex.study.file_schema import Table
 from mobex.study.files import Folder
 from mobex.study.formats import read_table
+from mobex.study.ids import spelled_like
 from mobex.study.limits import require_within
 from mobex.study.schema import Columns
 from mobex.study.tables import merging
-from mobex.study.tables.pieces import Contents, Kind, contents_of
+from mobex.study.tables.pieces import Contents, Kind, Piece, contents_of
 
 
-def read_entry(
+def read_entries(
+    entries: Sequence[Table],
+    folder: Folder,
+    columns: Columns,
+    kinds: Mapping[str, Kind],
+    strata: list[str],
+) -> list[Contents]:
+    read, tables = [(e, _read(e, folder, columns, kinds, strata)) for e in entries], []
+    for entry, files in read:
+        if entry.crosswalk is None:
+            for contents in files:
+                require_within("areas", len(contents.ids), contents.name)
+            tables += files
+            continue
+        alike = [
+            own for other, own in read if other.crosswalk == entry.crosswalk and own is not files
+        ]
+        people = [
+            piece for own in alike for piece in _pieces(own) if piece.name == columns.population
+        ]
+        tables.append(
+            _moved(entry, files, Crosswalk(entry.crosswalk, folder), columns.outcome, people)
+        )
+    return tables
+
+
+def _pieces(files: list[Contents]) -> list[Piece]:
+    return [piece for contents in files for piece in contents.pieces]
+
+
+def _read(
     entry: Table, folder: Folder, columns: Columns, kinds: Mapping[str, Kind], strata: list[str]
 ) -> list[Contents]:
     unit = entry.unit or columns.unit
-    key = unit if isinstance(unit, str) else next(iter(unit))
     files = [
-        contents_of(read_table(found.path, entry, key), entry, found.year, columns, kinds, strata)
+        contents_of(read_table(found.path, entry, unit), entry, found.year, columns, kinds, strata)
         for found in folder.find(entry.file)
     ]
-    pieces = [piece for contents in files for piece in contents.pieces]
-    names = dict.fromkeys(piece.name for piece in pieces)
+    names = dict.fromkeys(piece.name for piece in _pieces(files))
     for name, header in entry.columns.items():
         if name in kinds and name not in names:
             raise InputError(f"{entry.file}: {unknown('column', header, files[0].headers)}")
@@ -34,18 +63,36 @@ def read_entry(
         for name in [] if named is None or isinstance(named, str) else named:
             if name not in names:
                 raise InputError(f"{entry.file}, `{key}`: {unknown('column', name, names)}")
-    if entry.crosswalk is None:
-        for contents in files:
-            require_within("areas", len(contents.ids), contents.name)
-        return files
-    crosswalk = Crosswalk(entry.crosswalk, folder)
-    ids = pd.concat(contents.ids for contents in files)
-    merged = []
-    for name in names:
+    return files
+
+
+def _moved(
+    entry: Table, files: list[Contents], crosswalk: Crosswalk, outcome: str, people: list[Piece]
+) -> Contents:
+    """`people` are other tables' populations, by the same old ids."""
+    pieces, merged = _pieces(files), []
+    for name in dict.fromkeys(piece.name for piece in pieces):
         whole = merging.stacked([piece for piece in pieces if piece.name == name])
-        merged.append(
-            merging.through(crosswalk, whole, "count" if name in entry.sums else kinds[name])
-        )
+        if people and name == outcome and whole.kind == "count" and "stratum" not in whole.keys:
+            whole = _with_absent_parts(whole, people)
+        merged.append(merging.through(crosswalk, whole))
+    ids = pd.concat(contents.ids for contents in files)
     ids = crosswalk(ids)["to"].drop_duplicates().rename(ids.name)
     notes = [note for contents in files for note in contents.notes] + crosswalk.notes(entry.file)
-    return [dataclasses.replace(files[0], name=entry.file, ids=ids, pieces=merged, notes=notes)]
+    return dataclasses.replace(files[0], name=entry.file, ids=ids, pieces=merged, notes=notes)
+
+
+def _with_absent_parts(events: Piece, people: list[Piece]) -> Piece:
+    """With a missing value wherever people have no row of events, lest that pass for zero."""
+    rows = events.rows.astype({"unit": "str"})
+    parts = pd.concat(p.rows[p.rows["value"] > 0].filter(events.keys) for p in people)
+    parts["unit"] = spelled_like(
+        parts["unit"].reset_index(drop=True), pd.Index(rows["unit"].unique())
+    ).array
+    if "year" in rows:
+        years = rows[["year"]].drop_duplicates()
+        parts = parts.merge(years, how="inner" if "year" in parts else "cross")
+    rows = rows.merge(parts.drop_duplicates(), how="outer", indicator="origin")
+    if "weight" in rows:
+        rows["weight"] = rows["weight"].mask(rows["origin"] == "right_only", 1.0)
+    return dataclasses.replace(events, rows=rows.drop(columns="origin"))

@@ -8,7 +8,7 @@ from pandas.api.types import is_numeric_dtype
 
 from mobex.errors import InputError, examples
 from mobex.study.crosswalks import Crosswalk
-from mobex.study.tables.pieces import Kind, Piece
+from mobex.study.tables.pieces import Piece
 
 
 def stacked(pieces: list[Piece]) -> Piece:
@@ -23,23 +23,23 @@ def stacked(pieces: list[Piece]) -> Piece:
     return dataclasses.replace(pieces[0], file=files, rows=rows)
 
 
-def through(crosswalk: Crosswalk, piece: Piece, kind: Kind) -> Piece:
+def through(crosswalk: Crosswalk, piece: Piece) -> Piece:
     """For the crosswalk's new areas."""
     codes, ids = pd.factorize(piece.rows["unit"])
     links = crosswalk(pd.Series(ids, dtype="str"))
     rows = piece.rows.assign(position=codes).merge(links, on="position")
     rows["unit"] = rows["to"]
-    for column in ["weight"] * ("weight" in rows) + ["value"] * (kind == "count"):
+    for column in ["weight"] * ("weight" in rows) + ["value"] * (piece.kind == "count"):
         rows[column] *= rows["share"]
-    return merged(dataclasses.replace(piece, rows=rows), piece.keys, kind)
+    return merged(dataclasses.replace(piece, rows=rows), piece.keys)
 
 
-def merged(piece: Piece, keys: list[str], kind: Kind) -> Piece:
+def merged(piece: Piece, keys: list[str]) -> Piece:
     """Counts add up, other numbers are averaged by weight, and text is the heaviest row's.
 
     An outcome is missing if any part with people in it is; a covariate averages what there is.
     """
-    rows = piece.rows
+    rows, kind = piece.rows, piece.kind
     groups = rows.groupby(keys, sort=False, observed=True)
     group, values = groups.ngroup().to_numpy(), rows["value"]
     weighed = "weight" in rows

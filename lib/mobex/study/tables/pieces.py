@@ -16,6 +16,7 @@ from mobex.study.source import Source, comparable
 Kind = Literal["label", "count", "rate", "outcome", "error", "share", "number", "covariate"]
 KEYS = ["unit", "year", "stratum"]
 EQUAL = "equal"
+HIDES_SUPPRESSED, HIDES_ZEROS = "Show Suppressed: False", "Show Zero Values: False"
 WHOLES = ["total", "all", "all ages", "all races", "both", "both sexes", "overall"]
 
 
@@ -27,6 +28,7 @@ class Piece:
     file: str
     rows: pd.DataFrame
     fill: str | None = None
+    kind: Kind = "number"
 
     @property
     def keys(self) -> list[str]:
@@ -71,6 +73,20 @@ def strata_of(source: Source, headers: list[str]) -> pd.Series:
     return labels[0].str.cat(labels[1:], ", ") if labels[1:] else labels[0]
 
 
+def _require_all_strata(source: Source, population: str | None) -> None:
+    """CDC WONDER's footnotes tell which rows an export leaves out."""
+    if HIDES_SUPPRESSED in source.footnotes:
+        raise InputError(
+            f"{source.name} leaves out its suppressed rows, whose deaths would pass for zero. "
+            "Export it with 'Show Suppressed Values'."
+        )
+    if HIDES_ZEROS in source.footnotes and population in source:
+        raise InputError(
+            f"{source.name} leaves out its rows without deaths, and so the people in them. "
+            "Export it with 'Show Zero Values'."
+        )
+
+
 def _keys(
     source: Source, entry: Table, year: int | None, columns: Columns, strata: list[str]
 ) -> pd.DataFrame:
@@ -84,11 +100,7 @@ def _keys(
         keys["year"] = year
     headers = [entry.columns.get(name, name) for name in strata]
     if any(header in source for header in headers):
-        if "Show Suppressed: False" in source.footnotes:
-            raise InputError(
-                f"{source.name} leaves out its suppressed rows, whose deaths would pass for zero. "
-                "Export it with 'Show Suppressed Values'."
-            )
+        _require_all_strata(source, entry.columns.get(str(columns.population), columns.population))
         keys["stratum"] = strata_of(source, headers)
         named.append("stratum")
     expected = f"no column {year_header!r}" if columns.year else "no `columns.year` in the study"
@@ -119,8 +131,9 @@ def _withheld(source: Source, header: str, is_outcome: bool) -> Iterator[str]:
             + " Leaving them out selects on the outcome, since they are those with few events."
             * is_outcome
         )
-    if is_outcome and "Show Suppressed: False" in source.footnotes:
-        yield f"{source.name} leaves out its suppressed rows, which selects on the outcome."
+    for footnote, rows in {HIDES_SUPPRESSED: "suppressed", HIDES_ZEROS: "zero"}.items():
+        if is_outcome and footnote in source.footnotes:
+            yield f"{source.name} leaves out its {rows} rows, which selects on the outcome."
 
 
 def contents_of(
@@ -146,8 +159,9 @@ def contents_of(
                 nearest = min(weights, key=lambda other: abs((other or 0) - (year or 0)))
                 rows["weight"] = weights[nearest]
             fill = entry.fill.get(name) if isinstance(entry.fill, dict) else entry.fill
-            is_outcome = name == columns.outcome or kind in ("rate", "outcome", "error")
-            pieces.append(Piece(name, source.name, rows, None if is_outcome else fill))
+            pieces.append(
+                Piece(name, source.name, rows, fill, "count" if name in entry.sums else kind)
+            )
             notes += _withheld(source, header, name == columns.outcome)
     ids = pd.Series(keys["unit"].cat.categories, name=source.identifiers[0])
     return Contents(source.name, ids, list(map(str, source.frame.columns)), pieces, notes)

@@ -10,6 +10,9 @@ from mobex.study.formats import read_table
 from mobex.study.schema import Outcome
 from mobex.study.tables.pieces import Piece, strata_of
 
+# Where this many events are expected, there are some.
+SURELY_SOME = 30
+
 
 def read_standard(outcome: Outcome, folder: Folder) -> pd.Series | None:
     """The standard population of each stratum, if the study names one."""
@@ -36,6 +39,20 @@ def _is_real(rows: pd.DataFrame) -> pd.Series:
     return rows.groupby(level="stratum")["people"].transform("sum") > 0
 
 
+def _were_counted(rows: pd.DataFrame, with_events: pd.DataFrame) -> pd.Series:
+    """Whether the events cover each row's area and year, so that no row of them means none."""
+    area = list(with_events.columns)
+    present = pd.MultiIndex.from_frame(rows[area]).isin(pd.MultiIndex.from_frame(with_events))
+    counted = rows[area].isin(with_events.to_dict("list")).all(axis=1)
+    if "year" not in area:
+        return counted
+    rate = rows["events"].sum() / rows["people"][present].sum()
+    expected = rate * rows.groupby(area)["people"].transform("sum")
+    # One area that cannot have had none shows that the year's files are not whole.
+    gaps = rows["year"][counted & ~present & (expected > SURELY_SOME)]
+    return counted & (present | ~rows["year"].isin(gaps))
+
+
 def standardised(events: Piece, people: Piece, method: str, standard: pd.Series | None) -> Piece:
     """Events per person. The reference is all areas and years together, so that years compare.
 
@@ -60,6 +77,7 @@ def standardised(events: Piece, people: Piece, method: str, standard: pd.Series 
         (rows["people"] > 0) | (rows["events"] > 0) | rows["people"].isna() & _is_real(rows)
     ]
     rows = rows.assign(people=rows["people"].where(rows["people"] > 0)).reset_index()
+    rows = rows[_were_counted(rows, counts.index.to_frame(index=False)[area])]
     totals = rows.dropna().groupby("stratum")[["events", "people"]].sum()
     if method == "indirect":
         expected = rows["people"] * rows["stratum"].map(totals["events"] / totals["people"])
@@ -73,8 +91,4 @@ def standardised(events: Piece, people: Piece, method: str, standard: pd.Series 
         _require_same_strata(rows["stratum"], events.file, standard.index, "`outcome.standard`")
         terms = rows["events"] / rows["people"] * rows["stratum"].map(standard / standard.sum())
         rate = rows.assign(term=terms).groupby(area)["term"].sum(min_count=len(standard))
-    rates = rate.rename("value").reset_index()
-    # An area or a year that the events never mention was not tabulated; it is not free of them.
-    for key in area:
-        rates = rates[rates[key].isin(counts.index.unique(key))]
-    return dataclasses.replace(events, rows=rates)
+    return dataclasses.replace(events, rows=rate.rename("value").reset_index())
