@@ -1,6 +1,8 @@
 """Simulated data for the benchmarks, of any size."""
 
+import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,11 +10,14 @@ from scipy.ndimage import gaussian_filter
 
 import mobex
 
+ROOT = Path(__file__).parents[1]
+COVARIATES = [f"x{j}" for j in range(16)]
 
-def simulated(
-    units: int, seed: int, spatial: bool = False, count: int = 5, rough: bool = False
-) -> mobex.CrossSection:
-    """Five exposures by default, and 16 covariates: with G and tau, the paper's 27 predictors.
+
+def _frames(
+    units: int, seed: int, spatial: bool, count: int, rough: bool
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The table, the flows and the pairs of neighbours.
 
     The units fill a lattice. With `spatial`, each has six neighbours and errors like theirs. A
     `rough` outcome has steps and interactions, which need deeper trees.
@@ -33,17 +38,64 @@ def simulated(
     y = 0.06 * dose + 0.2 * x[:, :6].sum(axis=1) + 0.3 * np.sin(2 * x[:, 7]) + noise
     y += rough * (np.sign(np.sin(3 * x[:, 8])) * (x[:, 9] > 0) + np.sign(x[:, 10] * x[:, 11]))
 
-    exposures, covariates = [f"w{j}" for j in range(count)], [f"x{j}" for j in range(16)]
-    table = pd.DataFrame(np.hstack([home, x]), columns=exposures + covariates)
+    table = pd.DataFrame(np.hstack([home, x]), columns=_exposures(count) + COVARIATES)
+    north, east = np.divmod(np.arange(units), side)
+    table = table.assign(id=np.arange(units), y=y, people=people, north=north, east=east)
     flows = {"origin": visited[:, 0].repeat(11), "destination": visited.ravel()}
     pairs = [(i, i + step) for i in range(units) for step in (1, side, side + 1) if (i + 1) % side]
+    return table, pd.DataFrame(flows | {"weight": hours.ravel()}), pd.DataFrame(pairs)
+
+
+def _exposures(count: int) -> list[str]:
+    return [f"w{j}" for j in range(count)]
+
+
+def simulated(
+    units: int, seed: int, spatial: bool = False, count: int = 5, rough: bool = False
+) -> mobex.CrossSection:
+    """Five exposures by default, and 16 covariates: with G and tau, the paper's 27 predictors."""
+    table, flows, pairs = _frames(units, seed, spatial, count, rough)
     return mobex.CrossSection.from_frames(
-        table.assign(id=np.arange(units), y=y, people=people),
-        pd.DataFrame(flows | {"weight": hours.ravel()}),
+        table,
+        flows,
         unit="id",
         outcome="y",
-        exposures=exposures,
-        covariates=covariates,
+        exposures=_exposures(count),
+        covariates=COVARIATES,
         population="people",
-        neighbours=pd.DataFrame(pairs) if spatial else None,
+        neighbours=pairs if spatial else None,
     )
+
+
+def study_files(folder: Path, units: int) -> Path:
+    """Such data as CSV files, with points for a map, and a study file for `basis`."""
+    table, flows, _ = _frames(units, seed=6, spatial=False, count=5, rough=False)
+    table = table.assign(
+        region=table["id"] * 40 // units, east=1000 * table["east"], north=1000 * table["north"]
+    )
+    table.to_csv(folder / "areas.csv", index=False, float_format="%.6g")
+    flows.to_csv(folder / "flows.csv", index=False, float_format="%.6g")
+    areas, columns = str(folder / "areas.csv"), {"unit": "id", "outcome": "y", "region": "region"}
+    settings = {
+        "name": "simulated lattice",
+        "tables": [areas],
+        "columns": columns | {"population": "people", "covariates": COVARIATES},
+        "exposures": {"mixture": _exposures(5)},
+        "flows": {"file": str(folder / "flows.csv"), "measures": "time"},
+        "geometry": {"file": areas, "x": "east", "y": "north", "crs": "EPSG:5070"},
+        "estimators": ["basis"],
+        "spatial": False,
+        "subgroups": ["x0"],
+        "policies": {"cap": {"cap": {"w0": 1.5}}},
+    }
+    (folder / "lattice.yml").write_text(json.dumps(settings))
+    return folder / "lattice.yml"
+
+
+def one_year(folder: Path, units: int) -> Path:
+    """paper.yml with default settings in place of the paper's, for one year."""
+    text = (ROOT / "params" / "paper.yml").read_text().partition("spatial: false")[0]
+    text = text.replace("units: 30448, years: 2000-2016", f"units: {units}, years: 2014-2016")
+    path = folder / f"{units}.yml"
+    path.write_text(f"{text}years: 2015\nsubgroups: [pct_dual]\n")
+    return path

@@ -4,19 +4,21 @@ import argparse
 import platform
 from importlib.metadata import version
 
+import commands
+import interaction
 import reading
 import samplers
-import workbook
+import sizes
 
 PARTS = {
     "trees": samplers.compare_trees,
     "regressions": samplers.compare_regressions,
     "reading": reading.compare,
-    "interaction": workbook.compare_interaction,
-    "sizes": workbook.compare_sizes,
-    "ways-in": workbook.compare_ways_in,
-    "demo": workbook.compare_demo,
-    "national": workbook.compare_national_study,
+    "interaction": interaction.compare,
+    "sizes": sizes.compare,
+    "ways-in": commands.compare_ways_in,
+    "demo": commands.compare_demo,
+    "national": commands.compare_national_study,
 }
 
 

@@ -1,5 +1,6 @@
 """The estimators against the fastest peers, on the same simulated data."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 from statistics import median
@@ -117,6 +118,17 @@ def bartz_fit_seconds() -> float:
     return measure(sweep, "bartz", PAPER_UNITS, False)["ms"] * PAPER_SCHEDULE["iterations"] / 1e3
 
 
+def _side_by_side() -> None:
+    """By the clock, in this process, which is not held to one core."""
+    fit, seconds = partial(mobex.fit, simulated(PAPER_UNITS, 1), "bart", **PAPER_SCHEDULE), []
+    mobex.fit(simulated(500, 0), "bart", iterations=20)
+    for chains in (2, 1):
+        start = time.monotonic()
+        fit(chains=chains)
+        seconds.append(time.monotonic() - start)
+    row("Two BART chains side by side, s (twice one chain)", seconds[0], 2 * seconds[1])
+
+
 def compare_trees() -> None:
     ratios = []
     for seed, rough in DATA_SETS:
@@ -144,6 +156,7 @@ def compare_trees() -> None:
     ]:
         times = (measure(sweep, who, units, weighted)["ms"] for who in ("mobex", "bartz"))
         row(f"A {'weighted ' * weighted}sweep at {units:,} areas, ms (bartz)", *times)
+    _side_by_side()
 
 
 def compare_regressions() -> None:

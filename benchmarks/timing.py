@@ -58,6 +58,12 @@ def serve(contestants: Mapping[str, Callable[..., Figures]]) -> None:
     print(json.dumps(contestants[name](*arguments) | {"memory": peak_megabytes()}))
 
 
+def alone(name: str, found: Figures) -> None:
+    """A row without a peer."""
+    memory = f" in {found['memory']:,.0f} MB" if "memory" in found else ""
+    print(f"| {name}, s | {found['seconds']:,.4g}{memory} | | |", flush=True)
+
+
 def row(name: str, ours: float, theirs: float, more_is_better: bool = False) -> None:
     ratio = ours / theirs if more_is_better else theirs / ours
     print(f"| {name} | {ours:,.4g} | {theirs:,.4g} | {ratio:,.1f}x |", flush=True)

@@ -29,7 +29,7 @@ from mobex.plots.explorers import MapExplorer
 
 study = mobex.load_study(study, out)
 year = study.resolve_year(year)
-study
+study.cross_section(year)
 
 # %% [markdown]
 # ## Home and away, on the map

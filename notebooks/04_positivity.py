@@ -27,7 +27,7 @@ from mobex.display import table
 
 study = mobex.load_study(study, out)
 year = study.resolve_year(year)
-study
+study.cross_section(year)
 
 # %%
 findings.describe_shifts(study)

@@ -32,7 +32,7 @@ from mobex.plots.explorers import explore_effects
 
 study = mobex.load_study(study, out)
 year = study.resolve_year(year)
-study
+study.cross_section(year)
 
 # %%
 findings.describe_shifts(study)
@@ -51,7 +51,7 @@ findings.describe_shifts(study)
 #    that describe the people whose outcome is counted.
 
 # %%
-findings.describe_errors(study)
+findings.describe_errors(study, estimator)
 
 # %% [markdown]
 # ## The models

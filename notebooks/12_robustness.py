@@ -28,7 +28,6 @@ from mobex.analyses import (
     findings,
     mobility_matters,
     model_checks,
-    panel,
     placebos,
     specifications,
     verdict,
@@ -43,7 +42,7 @@ main = Linearised(study.fit(year, "basis"))
 # %%
 varied, tests = specifications.estimate(study, main), placebos.estimate(study, main)
 checks = effects.combined([varied, tests], "robustness")
-verdict.conclusion(study, checks, panels=panel.differenced_to(study, year))
+verdict.conclusion(study, checks, *verdict.other_estimates(study, year))
 
 # %% [markdown]
 # ## Other specifications

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from lab import chromium
 from mobex.study import loading
 from studies import StudyFiles
 from worlds import make_world
@@ -56,10 +57,7 @@ def counties_folder(shared_data):
 
 @pytest.fixture(scope="module")
 def browser():
-    from playwright.sync_api import sync_playwright
-
-    if (chromium := shutil.which("chromium")) is None:
+    if shutil.which("chromium") is None:
         pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+    with chromium() as launched:
+        yield launched

@@ -119,7 +119,7 @@ CASES = {
 
 @pytest.fixture(autouse=True)
 def no_kernels(monkeypatch):
-    monkeypatch.setattr(runs, "execute", lambda job, _: pytest.fail(f"{job.name} was started"))
+    monkeypatch.setattr(runs, "_execute", lambda job, *_: pytest.fail(f"{job.name} was started"))
 
 
 def assert_refused(capsys, arguments, fragments):

@@ -82,7 +82,9 @@ def test_counts_give_the_rate_ratio_of_maximum_likelihood(likelihood, dispersion
     assert np.log(ratio.draws).std() == pytest.approx(peer.bse["a"], rel=0.15)
     extra = fit.effect(shift, average="people").estimate * data.population.sum() / 1000
     assert extra == pytest.approx((ratio.estimate - 1) * table["deaths"].sum(), rel=0.05)
-    assert fit.unit_effects(shift).mean() == pytest.approx(fit.effect(shift).estimate)
+    each = fit.unit_effects(shift)
+    assert each["estimate"].mean() == pytest.approx(fit.effect(shift).estimate)
+    assert each["sd"].iloc[7] == pytest.approx(fit.group_effect(shift, np.array([7])).draws.std())
 
 
 def test_counts_need_a_crude_rate(data):

@@ -2,18 +2,16 @@
 
 import ast
 import json
-import os
 import re
-import shutil
 import subprocess
 import sys
-import time
 
 import jupytext
 import pytest
 from playwright.sync_api import expect
 
 import mobex
+from lab import ACTIVATED, JupyterLab, run_all
 from studies import ROOT, command, small_demo
 
 SOURCES = sorted((ROOT / "notebooks").glob("*.py"))
@@ -39,22 +37,14 @@ def test_a_pair_agrees_and_is_clean(source):
     assert not any(isinstance(node, ast.FunctionDef | ast.ClassDef) for node in nodes)
 
 
-@pytest.fixture(scope="module")
-def environment():
-    """As in an activated environment, where the `python3` kernel is this interpreter."""
-    return os.environ | {
-        "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    }
-
-
 @pytest.mark.parametrize("name", ["05_main_effects", "13_summary"])
-def test_a_notebook_runs_alone_under_plain_papermill(name, files, environment):
+def test_a_notebook_runs_alone_under_plain_papermill(name, files):
     files.settings["estimators"] = ["basis", "ipw"]
     parameters = ["-p", "study", files.write(), "-p", "out", "here"]
     parameters += ["-p", "year", "2001"] * (name != "13_summary")
     notebook = ROOT / "notebooks" / f"{name}.ipynb"
     call = [sys.executable, "-m", "papermill", notebook, "done.ipynb", *parameters]
-    subprocess.run(call, check=True, env=environment)
+    subprocess.run(call, check=True, env=ACTIVATED)
     if name == "13_summary":
         assert "main_effects (2001 basis" in (files.folder / "done.ipynb").read_text()
     else:
@@ -77,14 +67,12 @@ def test_a_notebook_runs_alone_under_plain_papermill(name, files, environment):
         ("A2_simulations", {"rows": 2000, "data_sets": 3}, "0.9250"),
     ],
 )
-def test_a_notebook_runs_alone_on_a_study_with_little_in_it(
-    name, parameters, expected, files, environment
-):
+def test_a_notebook_runs_alone_on_a_study_with_little_in_it(name, parameters, expected, files):
     files.settings["exposures"] = {"one": ["a"]}
     files.settings["columns"]["covariates"] = ["zone"]
     given = json.dumps(parameters | {"study": str(files.write())})
     call = [sys.executable, "-m", "papermill", ROOT / "notebooks" / f"{name}.ipynb", "done.ipynb"]
-    subprocess.run([*call, "-y", given], check=True, env=environment)
+    subprocess.run([*call, "-y", given], check=True, env=ACTIVATED)
     outputs = [cell.get("outputs") for cell in jupytext.read("done.ipynb").cells]
     assert expected in json.dumps(outputs)
 
@@ -106,38 +94,10 @@ def test_a_model_of_counts_runs_through_the_workbook(files):
 
 
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory, environment):
-    """The address of a JupyterLab on loopback, in a workbook whose demo is small."""
-    tmp_path = tmp_path_factory.mktemp("lab")
-    shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks")
-    (tmp_path / "params").mkdir()
-    small_demo(tmp_path).rename(tmp_path / "params" / "demo.yml")
-    options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--LabApp.news_url=None"]
-    options += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    options += ["--LabApp.extension_manager=readonly", "--LabApp.expose_app_in_browser=True"]
-    private = {f"JUPYTER_{kind}_DIR": str(tmp_path / kind) for kind in ("CONFIG", "RUNTIME")}
-    log = tmp_path / "lab.log"
-    with log.open("w") as output:
-        call = [sys.executable, "-m", "jupyterlab", *options]
-        server = subprocess.Popen(call, cwd=tmp_path, env=environment | private, stderr=output)
-    try:
-        for _ in range(600):
-            if address := re.search(r"(http://127.0.0.1:\d+/lab)(\?token=\w+)", log.read_text()):
-                break
-            time.sleep(0.1)
-        yield address[1] + "/tree/notebooks/{}.ipynb" + address[2]
-    finally:
-        server.terminate()
-        server.wait(60)
-
-
-def opened(browser, lab, notebook):
-    page = browser.new_page(viewport={"width": 1300, "height": 16000})
-    page.set_default_timeout(240_000)
-    page.goto(lab.format(notebook) + "&reset")
-    page.get_by_text("| Idle").wait_for()
-    page.evaluate("() => { window.jupyterapp.commands.execute('notebook:run-all-cells') }")
-    return page
+def lab(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lab")
+    with JupyterLab(folder, small_demo(folder)) as server:
+        yield server
 
 
 def choose(label, option):
@@ -170,7 +130,8 @@ CONTROLS = {
 
 @pytest.mark.parametrize("notebook", CONTROLS)
 def test_moving_a_control_changes_the_number_in_jupyterlab(browser, lab, notebook):
-    page = opened(browser, lab, notebook)
+    page = lab.open(browser, notebook)
+    run_all(page)
     sentence, picture = page.locator(".widget-html .finding"), page.locator(".widget-html img")
     for move in CONTROLS[notebook]:
         before = sentence.inner_text(), picture.get_attribute("src")

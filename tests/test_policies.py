@@ -95,8 +95,10 @@ def test_outside_effects_need_mobility_and_units_add_up(data, estimator):
     )
     assert not without.group_effect(cap, outside).draws.any()
     assert with_it.group_effect(cap, outside).draws.any()
-    each = with_it.unit_effects(cap)
-    assert each.iloc[outside].mean() == pytest.approx(with_it.group_effect(cap, outside).estimate)
+    each, sds = with_it.unit_effects(cap).T.to_numpy()
+    for row in np.argsort(sds)[[-1, -20]]:
+        assert sds[row] == pytest.approx(with_it.group_effect(cap, np.array([row])).draws.std())
+    assert each[outside].mean() == pytest.approx(with_it.group_effect(cap, outside).estimate)
     assert each.mean() == pytest.approx(with_it.effect(cap).estimate)
 
 
@@ -108,7 +110,9 @@ def test_the_ranking_agrees_with_cutting_each_place_in_turn():
     residents, visitors = targeting.cut_effects(fit, Shift(by=by))
     mean = fit.posterior["coefficients"].mean(["chain", "draw"]).to_numpy()
     places, share = fit.data.places.index, fit.data.population / fit.data.population.sum()
-    each = pd.DataFrame({p: share * fit.unit_effects(Shift(by=by, where=[p])) for p in places})
+    each = pd.DataFrame(
+        {p: share * fit.unit_effects(Shift(by=by, where=[p]))["estimate"] for p in places}
+    )
     np.testing.assert_allclose((residents + visitors) @ mean, each.sum(), rtol=0.005)
     np.testing.assert_allclose(residents[5:] @ mean, np.diag(each.iloc[:, 5:]), rtol=0.005)
     assert list(np.argsort((residents + visitors) @ mean)) == list(np.argsort(each.sum()))
@@ -133,13 +137,14 @@ def test_deaths_avoided_and_percentages(named):
     data, effect = case.fit.data, case.fit.effect(case.policy, average="people")
     deaths = rows.loc["gain"]
     assert list(case.policy.where) == list(data.units[::2])
-    expected = -np.array([effect.estimate, effect.upper]) * data.population.sum() / 1000
+    people, events = (20 * round(values.sum() / 20) for values in (data.population, data.events))
+    expected = -np.array([effect.estimate, effect.upper]) * people / 1000
     assert deaths.loc[("all", "total"), ["estimate", "lower"]].tolist() == pytest.approx(expected)
     assert deaths["estimate"][[policy.INSIDE, policy.OUTSIDE]].sum() == pytest.approx(
         expected[0], rel=0.002
     )
     percent = rows["estimate"]["percent", "all", "total"]
-    assert percent == pytest.approx(-100 * expected[0] / data.events.sum())
+    assert percent == pytest.approx(-100 * expected[0] / events)
     named.settings["outcome"]["higher_is"] = "better"
     assert rows_of(named)[1]["estimate"]["gain", "all", "total"] == pytest.approx(-expected[0])
     named.settings["outcome"]["kind"] = "adjusted_rate"
@@ -162,6 +167,29 @@ def test_two_policies_cannot_be_subtracted_to_find_one_areas_count(named):
             1000 * inside["gain"] / inside["outcome"],
         ]
     assert np.round(totals, 6) % 20 == pytest.approx(0)
+
+
+def test_two_exposure_sets_cannot_be_subtracted_either(named):
+    named.table.loc[named.table["id"] == "00007", "b"] = np.nan
+    named.settings["exposures"]["one"] = ["a"]
+    for name in ("both", "one"):
+        named.settings["policies"] = {"cut": {"scale": {"a": 0.9}, "exposures": name}}
+        whole = rows_of(named)[1].xs(("all", "total"), level=(1, 2))["estimate"]
+        assert round(100 * whole["gain"] / whole["percent"], 6) % 20 == 0
+
+
+def test_another_estimator_that_disagrees_holds_back_the_policys_conclusion(named):
+    named.settings["policies"] = {"cut": {"shift": {"a": -0.1, "b": -0.1}}}
+    named.settings |= {"exposure_lag": 0, "other_lags": [0]}
+    study = named.load()
+    rival = study.fit(2002, "ipw").effects(study.shift())
+    study.record(rival.assign(estimate=-2.0, lower=-3.0, upper=-1.0), "main_effects")
+    case, rows = rows_of(named)
+    assert rows["warning"].str.contains("disagree in sign: estimating by ipw").all()
+    assert "would help" not in policy_findings.describe(case.study, case).text
+    ranked = targeting.ranking(case.study, 2002)
+    assert "disagree in sign" in targeting.top_table(case.study, ranked).csv
+    assert "lowering a by" in targeting.describe(case.study, ranked).text
 
 
 def test_a_placebo_that_fires_holds_back_the_policys_conclusion(named):

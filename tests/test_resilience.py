@@ -138,7 +138,7 @@ def test_a_cluster_that_loses_a_worker_agrees_with_a_local_run(files, finished):
         assert not kernels_of(driver)
         workers[0].kill()
         assert driver.wait(600) == 0
-        assert not any(map(is_running, lost))
+        assert not any(map(is_running, [*lost, *kernels_of(workers[1])]))
     assert (files.folder / "out" / "effects.csv").read_text() == finished.expected
 
 
@@ -165,16 +165,58 @@ def test_a_damaged_record_is_made_again(files, finished):
     assert run(small(files)) == finished.expected
 
 
-def test_an_edited_notebook_leaves_no_old_rows(files):
-    command("init", ".", cwd=files.folder)
+def own_notebook(files, name, code):
+    (files.folder / "notebooks").mkdir(exist_ok=True)
+    (files.folder / "notebooks" / f"{name}.py").write_text(
+        '# %% tags=["parameters"]\nstudy = out = None\n\n# %%\nimport mobex\n'
+        "study = mobex.load_study(study, out)\n"
+        f"rows = study.fit(2002, 'ipw').effects(study.shift())\n{code}\n"
+    )
+
+
+def test_a_lone_notebook_of_ones_own_runs_and_its_edits_leave_no_old_rows(files):
     for year in (2001, 2002):
-        (files.folder / "notebooks" / "14_mine.py").write_text(
-            '# %% tags=["parameters"]\nstudy = out = None\n\n# %%\nimport mobex\n'
-            "study = mobex.load_study(study, out)\n"
-            f"study.record(study.fit({year}, 'ipw').effects(study.shift()), 'mine')\n"
-        )
-        assert command("run", files.write(), "--notebook", "mine", cwd=files.folder).returncode == 0
-        assert list(files.load().results.table("mine")["year"]) == [year]
+        code = f"study.record(rows.assign(year={year}, estimator='ols'), 'another_name')"
+        own_notebook(files, "14_mine", code)
+        (files.folder / "notebooks" / "01_data_prep.py").write_text("# another project's")
+        done = command("run", files.write(), "--notebook", "mine", cwd=files.folder)
+        assert done.returncode == 0, done.stderr
+        assert list(files.load().results.table("another_name")["year"]) == [year]
+    assert "Methods" in (files.folder / "outputs/small/report/index.html").read_text()
+
+
+def test_two_notebooks_may_not_record_the_same_thing(files):
+    for name in ("14_mine", "15_copy"):
+        own_notebook(files, name, "study.record(rows, 'mine')")
+    chosen = ["--notebook", "mine", "--notebook", "copy"]
+    done = command("run", files.write(), *chosen, cwd=files.folder)
+    assert done.returncode == 2
+    assert "14_mine and 15_copy both record" in done.stderr
+    assert files.load().results.effects().empty
+
+
+def test_an_input_that_changes_during_a_run_stops_it(files):
+    own_notebook(files, "14_mine", "open('flows.csv', 'a').write('00001,00002,1')")
+    done = command("run", files.write(), "--notebook", "mine", cwd=files.folder)
+    assert done.returncode == 2
+    assert "changed during the run" in done.stderr
+    assert not list(files.folder.glob("outputs/small/executed/*.ipynb"))
+
+
+def test_a_conclusion_follows_the_estimators_that_it_weighs(files):
+    files.settings |= {"years": 2002, "estimators": ["basis", "ipw"]}
+
+    def robustness_ran_with(notebook):
+        done = command("run", files.write(), "--notebook", notebook, cwd=files.folder)
+        assert done.returncode == 0, done.stderr
+        assert not files.load().results.table("robustness").empty
+        assert (files.folder / "outputs/small/report/12_robustness-2002.html").exists()
+        return (files.folder / "outputs/small/executed/12_robustness-2002.ipynb").stat().st_mtime_ns
+
+    alone, with_others = robustness_ran_with("robustness"), robustness_ran_with("main_effects")
+    assert alone < with_others
+    files.settings["estimators"] = ["ipw"]
+    assert with_others < robustness_ran_with("robustness")
 
 
 def test_a_new_year_of_data_refits_only_itself(files):

@@ -213,6 +213,26 @@ def test_the_conclusion_answers_for_panels_and_for_each_years_placebos(files):
     assert "matters most is using only changes within areas" in text
 
 
+def test_no_conclusion_without_neighbours_or_regions(files):
+    files.settings |= {"exposure_lag": 0, "other_lags": [0]}
+    for region, concludes in ((None, False), ("zone", True)):
+        files.settings["columns"]["region"] = region
+        study = files.load()
+        rows = specifications.estimate(study, Linearised(study.fit(2002, "basis")))
+        assert ("does harm" in verdict.conclusion(study, rows).text) == concludes
+        assert ("check is missing" in verdict.doubts(study, 2002, "both")) != concludes
+
+
+def test_a_look_at_an_unlisted_year_leaves_the_front_page_alone(files):
+    files.settings["years"] = 2002
+    study = files.load()
+    record(study, 2001, main=(-3, -1))
+    assert list(summary.recorded(study, "main_effects")["year"]) == [2001]
+    record(study, 2002, main=(1, 3))
+    assert list(summary.recorded(study, "main_effects")["year"]) == [2002]
+    assert "leaves out 2001" in summary.gaps(study).text
+
+
 def test_scales_and_methods_follow_the_settings(files):
     files.settings |= {"options": {"basis": {"degree": 1}}, "exposures": {"one": ["a"]}}
     files.settings["flows"] |= {"measures": "people", "time_away": 0.3}
@@ -225,7 +245,9 @@ def test_scales_and_methods_follow_the_settings(files):
     assert rows["outcome"] == pytest.approx(yearly["estimate"].mean())
     assert rows["per_unit"] == pytest.approx(rows["outcome"] / study.shift().by["a"])
     assert rows["per_iqr"] == pytest.approx(rows["per_unit"] * np.ptp(home.quantile([0.25, 0.75])))
-    assert rows["percent"] == pytest.approx(100 * rows["outcome"] / files.table["y"][120:].mean())
+    # The mean outcome is rounded, by two areas' worth at most, so as to give none of them away.
+    baseline, exact = 100 * rows["outcome"] / rows["percent"], files.table["y"][120:].mean()
+    assert 1e-9 < abs(baseline / exact - 1) < 2 / 120
     text = methods_text.paragraph(study, yearly).text
     for phrase in (
         "120 areas",

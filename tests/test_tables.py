@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mobex
-from mobex.analyses import data_prep
+from mobex.analyses import data_prep, summary
 from mobex.study.ids import Spellings
 from studies import assert_same
 
@@ -104,10 +104,15 @@ def test_wide_columns(files, fill, later):
         assert found.to_dict() == pytest.approx(expected.to_dict())
 
 
-def test_an_outcome_is_never_filled(files):
-    files.table.loc[250, "y"] = np.nan
+def test_an_outcome_is_never_filled_and_a_filled_exposure_is_noted(files):
+    files.table["y"] = files.table["control"] = np.arange(360) % 17
+    files.table.loc[250, "y"] = files.table.loc[251:252, "control"] = np.nan
     files.settings["tables"] = [{"file": "table.csv", "fill": "carry"}]
-    assert len(files.load().cross_section(2002)) == 119
+    files.settings |= {"outcome": {"kind": "count"}, "negative_controls": ["control"]}
+    study = files.load()
+    assert len(study.cross_section(2002)) == 119
+    assert len(study.variation(2002, outcome="control")) == 118
+    assert "Years without a take it from" in summary.gaps(study).text
 
 
 def test_counts_become_rates(files):
@@ -204,6 +209,8 @@ def test_losing_a_whole_region_is_warned_of(files):
     files.table.loc[files.table["zone"] == "south", "x1"] = np.nan
     (warning,) = data_prep.lost_regions(files.load())
     assert "no x1: south" in warning
+    files.table.loc[files.table.eval("zone == 'south' and year == 2002"), "y"] = np.nan
+    assert "no y: south" in " ".join(data_prep.lost_regions(files.load()))
 
 
 def halves(files):
@@ -325,3 +332,83 @@ def test_stata_labels_are_categories_but_never_ids(files):
     flows.to_stata("flows.dta", value_labels={"origin": names, "destination": names})
     files.settings |= {"tables": "table.dta", "flows": {"file": "flows.dta", "measures": "time"}}
     assert_same(files.load(), clean)
+
+
+@pytest.mark.parametrize("codes", [[-999, -888], [-999.99], [-99], [-666666666, -999999999]])
+def test_stray_codes_for_missing_are_refused(files, codes):
+    files.table.loc[range(len(codes)), "x1"] = codes
+    with pytest.raises(mobex.InputError, match="code for missing"):
+        files.load()
+    files.table.loc[len(codes) :, "x1"] *= 0.9 * min(codes)  # now they are not far below the rest
+    assert len(files.load().cross_section()) == 120
+
+
+def test_a_code_for_missing_in_single_precision(files):
+    files.write()
+    files.table.loc[250, "x1"] = -999.9
+    files.table.astype({"x1": "float32"}).to_parquet("table.parquet")
+    files.settings["tables"] = [{"file": "table.parquet"}]
+    with pytest.raises(mobex.InputError, match="code for missing"):
+        files.load()
+    files.settings["tables"][0]["missing"] = -999.9
+    assert len(files.load().cross_section(2002)) == 119
+
+
+def test_numbers_stored_as_text_in_a_workbook_have_their_own_decimal_mark(files):
+    files.table["people"], files.table["x2"] = (
+        10 * files.table.index + 850,
+        1.125 + files.table.index,
+    )
+    clean = files.load()
+    grouped = files.table["people"].map("{:,}".format).str.replace(",", ".")
+    files.table.assign(people=grouped).to_excel("table.xlsx", index=False)
+    files.settings["tables"] = [{"file": "table.xlsx"}]
+    with pytest.raises(mobex.InputError, match="'people': this could be a decimal mark"):
+        files.load()
+    files.settings["tables"][0]["decimal"] = ","
+    assert_same(files.load(), clean)
+
+
+def test_money_is_no_category(files):
+    files.table["x1"] = (files.table.index % 9 * 1000 + 20_000).map("£{:,}".format)
+    with pytest.raises(mobex.InputError, match="'x1': not a number"):
+        files.load()
+
+
+def test_a_part_without_a_row_of_deaths_is_not_taken_for_zero(files):
+    parts = halves(files).assign(y=10).reset_index(drop=True)
+    parts.loc[:, ["id", "year", "y"]].drop(index=600).to_csv("deaths.csv", index=False)
+    files.table, files.settings["outcome"] = parts.drop(columns="y"), {"kind": "count"}
+    files.settings["tables"] = [
+        {"file": name, "crosswalk": {"prefix": 5}} for name in ("table.csv", "deaths.csv")
+    ]
+    study = files.load()
+    assert list(study.cross_section(2001).events.round(6)) == [20] * 120
+    assert list(study.cross_section(2001).units.difference(study.cross_section(2002).units)) == [
+        "00000"
+    ]
+
+
+def test_a_small_area_may_have_no_deaths_but_a_missing_file_is_not_that(files, strata):
+    strata.loc[[480, 481], ["people", "y"]] = [10, 0]
+    assert with_strata(files, strata).outcome["00000"] == 0
+    strata.loc[482:499, "y"] = 0
+    assert list(with_strata(files, strata).units[:1]) == ["00010"]
+
+
+def test_strata_add_up_the_columns_in_sums(files, strata):
+    strata["smokers"] = strata["people"] / 10
+    files.settings["columns"]["covariates"] = ["smokers"]
+    files.settings["tables"][2] = {"file": "people.csv", "sums": "smokers"}
+    strata.drop(columns=["people", "smokers"]).to_csv("deaths.csv", index=False)
+    strata.drop(columns="y").to_csv("people.csv", index=False)
+    data = files.load().cross_section()
+    np.testing.assert_allclose(data.covariates["smokers"], data.population / 10)
+
+
+def test_an_export_that_hides_the_people_without_deaths_is_refused(files, strata):
+    text = strata.to_csv(sep="\t", index=False) + '"---"\n"Show Zero Values: False"\n'
+    (files.folder / "wonder.txt").write_text(text)
+    files.settings["tables"][1:] = ["wonder.txt"]
+    with pytest.raises(mobex.InputError, match="Show Zero Values"):
+        files.load()

@@ -13,8 +13,9 @@ LIBRARY = Path(__file__).parent
 SAMPLING = ("numpy", "scipy", "numba", "arviz", "pymc", "pytensor")
 CALCULATING = (
     *SAMPLING,
-    *("pandas", "pyarrow", "pymc-bart", "scikit-learn", "xgboost", "xgboost-cpu", "xarray"),
+    *("pandas", "pyarrow", "pymc-bart", "xgboost", "xgboost-cpu", "xarray"),
     *("geopandas", "shapely", "pyproj", "libpysal", "exactextract", "rasterio", "zipcodes"),
+    *("charset-normalizer", "pyogrio", "pyreadstat", "python-calamine", "rdata"),
 )
 DRAWING = ("matplotlib", "seaborn")
 LARGE_BYTES = 10_000_000

@@ -28,18 +28,19 @@ def may_show_split(data: CrossSection, groups: Collection[np.ndarray]) -> bool:
     return all(may_show(data, rows) for rows in [*groups, rest] if len(rows))
 
 
+def coarse_mean(values: pd.Series, weights: np.ndarray | None = None) -> float:
+    """Rounded by about two areas' worth, so that a mean with one area fewer does not reveal it."""
+    mean = float(np.average(values, weights=weights))
+    step = 2.0 ** np.ceil(np.log2(2 * abs(mean or 1) / len(values)))
+    return step * round(mean / step)
+
+
 def coarse_totals(data: CrossSection, rows: np.ndarray) -> tuple[float, float]:
     """A group's population (or 0) and mean outcome, too coarse for two groups to be subtracted."""
     people = None if data.population is None else data.population.to_numpy()[rows]
-    size, mean = (
-        0.0 if people is None else people.sum(),
-        np.average(data.outcome.iloc[rows], weights=people),
-    )
-    if len(rows) == len(data):
-        return size, mean
-    size = STEP * round(size / STEP)
+    size = 0 if people is None else STEP * round(people.sum() / STEP)
     if data.events is None or not size:
-        return size, float(f"{mean:.2g}")
+        return size, coarse_mean(data.outcome.iloc[rows], people)
     return size, STEP * round(data.events.iloc[rows].sum() / STEP) * (data.events_per or 1) / size
 
 

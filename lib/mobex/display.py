@@ -11,8 +11,9 @@ import pandas as pd
 
 # JupyterLab would otherwise typeset whatever stands between two dollar signs.
 _PLAIN = "mathjax_ignore tex2jax_ignore"
-# Outputs that only the report reads. JupyterLab would show the usual types itself.
+# Outputs that only `mobex run` reads. JupyterLab would show the usual types itself.
 PDF, CSV = "application/x-mobex-pdf", "text/x-mobex-csv"
+RECORD = "text/x-mobex-record"
 REPORT_VARIABLE = "MOBEX_FOR_REPORT"
 
 

@@ -8,6 +8,9 @@ from mobex.errors import examples
 
 SPECIFICATION, PLACEBO = "specification", "placebo"
 DISAGREE, FIRES = "specifications disagree in sign", "a placebo is not null"
+# Without shapes or regions, the choice that most often turns the sign cannot be tried.
+UNMAPPED, UNTRIED = "unmapped", "an important check is missing"
+RIVAL_ANALYSES = ("main_effects", "panel_differencing")
 PANEL_CHOICES = {
     "main": "using only changes within areas",
     "two_way": "trees within areas",
@@ -64,7 +67,11 @@ def fired(robustness: pd.DataFrame) -> pd.DataFrame:
 
 def warning(robustness: pd.DataFrame, others: pd.DataFrame | None = None) -> str:
     """For one year."""
-    doubts = {DISAGREE: opposed(robustness, others), FIRES: fired(robustness)}
+    doubts = {
+        DISAGREE: opposed(robustness, others),
+        FIRES: fired(robustness),
+        UNTRIED: robustness[robustness["variant"] == UNMAPPED],
+    }
     return "; ".join(
         f"{doubt}: {examples(rows['choice'].unique(), 2)}"
         for doubt, rows in doubts.items()

@@ -220,10 +220,11 @@ class Fit:
         draws = self._outcome_model.ratio(self.trace, self.contrast(policy, part, average))
         return Effect.from_draws(draws, len(self.data))
 
-    def unit_effects(self, policy: Policy, part: Part = "total") -> pd.Series:
-        """The posterior mean of each unit's own effect."""
-        changes = self._outcome_model.unit_changes(self.trace, self.contrast(policy, part))
-        return pd.Series(changes, self.data.units, name="effect")
+    def unit_effects(self, policy: Policy, part: Part = "total") -> pd.DataFrame:
+        """Each unit's own effect: its posterior mean, the `estimate`, and its `sd`."""
+        mean, square = self._outcome_model.unit_changes(self.trace, self.contrast(policy, part))
+        sd = np.sqrt((square - mean**2).clip(min=0))
+        return pd.DataFrame({"estimate": mean, "sd": sd}, self.data.units)
 
     def weights(self, policy: Policy) -> Weights:
         """A weighting estimator's weights for the policy, in the order of `data.units`."""

@@ -66,11 +66,14 @@ def runs(study: Study, notebook: str, estimator: str) -> bool:
     return any(takes(part, estimator) and not why_skipped(study, part) for part in parts)
 
 
-def estimators(study: Study, analysis: str, estimator: str) -> list[str]:
-    """Of one estimator or "all", those that the analysis can run with."""
-    if why_skipped(study, analysis):
-        return []
+def taking(study: Study, analysis: str, estimator: str) -> list[str]:
+    """Of one estimator or "all", those that the analysis applies to."""
     return [name for name in study.resolve_estimators(estimator) if takes(analysis, name)]
+
+
+def estimators(study: Study, analysis: str, estimator: str) -> list[str]:
+    """The same, or none if the study cannot support it."""
+    return [] if why_skipped(study, analysis) else taking(study, analysis, estimator)
 
 
 def notice(study: Study, analysis: str, estimator: str | None = None) -> display.Shown:

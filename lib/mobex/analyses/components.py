@@ -7,6 +7,7 @@ import pandas as pd
 
 from mobex import display, effects
 from mobex.analyses import availability, findings, positivity
+from mobex.dissent import excludes_zero
 from mobex.effects import Effect
 from mobex.estimators.design import Contrast, Exposures
 from mobex.estimators.protocols import OutcomeModel
@@ -94,7 +95,7 @@ def describe(study: Study, components: pd.DataFrame) -> display.Shown:
     """For one year."""
     sentences = []
     for (estimator, exposures), rows in components.groupby(["estimator", "exposures"], sort=False):
-        clear = rows[(rows["lower"] > 0) | (rows["upper"] < 0)]
+        clear = rows[excludes_zero(rows)]
         listed = "; ".join(
             f"{row['policy']}, {findings.quote(study, row)}" for _, row in clear.iterrows()
         )

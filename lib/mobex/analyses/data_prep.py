@@ -5,7 +5,7 @@ from itertools import chain
 
 import pandas as pd
 
-from mobex import display
+from mobex import disclosure, display
 from mobex.errors import examples
 from mobex.study.cross_section import CrossSection
 from mobex.study.study import Study
@@ -44,11 +44,15 @@ def lost_regions(study: Study) -> list[str]:
     if not (column := study.settings.columns.region):
         return []
     regions, lost = study.inputs.latest(column), defaultdict[str, set[str]](set)
+    # A region that never has an outcome is no part of the study, and a small one is not named.
+    outcome = study.inputs.latest(study.settings.columns.outcome)
+    studied = disclosure.large_regions(regions.where(outcome.notna()))
     for year in study.years:
         data = study.cross_section(year)
         for step in data.join.steps:
-            if step.requirement not in ("region", "outcome"):
-                lost[step.reason] |= set(regions[step.lost].dropna()) - set(regions[data.units])
+            if step.requirement != "region":
+                own = studied if step.requirement == "outcome" else regions
+                lost[step.reason] |= set(own[step.lost].dropna()) - set(regions[data.units])
     return [
         f"Warning: whole regions are left out, in some or all years, with {reason}: "
         f"{examples(sorted(names), 20)}. The results do not describe them."

@@ -8,6 +8,7 @@ import pandas as pd
 from mobex.convergence import Diagnostics, arviz
 from mobex.errors import UnsupportedShiftError
 from mobex.estimators.linear import varies
+from mobex.estimators.protocols import Weights
 from mobex.fitting import MODELS, Fit
 from mobex.policies import Policy
 from mobex.study.study import Study
@@ -33,13 +34,13 @@ def convergence(study: Study, fits: Sequence[Fit]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def balance(fit: Fit, policy: Policy) -> pd.DataFrame:
+def balance(fit: Fit, policy: Policy, found: Weights | None = None) -> pd.DataFrame:
     """How far the observed areas differ from the shifted ones, before and after weighting.
 
     Differences of means are in SDs. The weights match means by construction but not variances,
     so `variance_ratio` (weighted over shifted) is the check that can fail.
     """
-    weights, design = fit.weights(policy).values, fit.design
+    weights, design = (found or fit.weights(policy)).values, fit.design
     observed = design.predictors(design.observed)
     kept = varies(observed)
     observed, shifted = observed[:, kept], design.predictors(fit.contrast(policy).after)[:, kept]
@@ -61,10 +62,11 @@ def weights(study: Study, fits: Sequence[Fit]) -> pd.DataFrame:
     for fit in (fit for fit in fits if not fit.is_sampled):
         shift = study.shift(fit.data.name)
         try:
-            found, gaps = fit.weights(shift), balance(fit, shift)
+            found = fit.weights(shift)
         except UnsupportedShiftError:
             rows.append(_labels(fit) | {"features": "none can be balanced"})
             continue
+        gaps = balance(fit, shift, found)
         rows.append(
             _labels(fit)
             | {

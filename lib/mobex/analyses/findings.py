@@ -1,9 +1,12 @@
 """Estimates as tables and sentences, in units that people read."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from mobex import display
+from mobex.dissent import excludes_zero
 from mobex.estimators import estimator_class
 from mobex.fitting import MODELS
 from mobex.study.outcome_scale import OutcomeScale
@@ -41,6 +44,11 @@ def quote_as_is(row: pd.Series, decimals: int | None = None, factor: float = 1.0
     return f"{text} [{row['warning']}]" if row["warning"] else text
 
 
+def brief(warning: str) -> str:
+    """Without its details."""
+    return re.sub(r"(:| \()[^;]*", "", warning)
+
+
 def _first_seen(labels: pd.Series) -> np.ndarray:
     """Sorts years as numbers, and other labels in the order in which they first appear."""
     return pd.factorize(labels, sort=labels.name == "year")[0]
@@ -60,9 +68,9 @@ def table(
     widths = (effects["upper"] - effects["lower"]) * scale.factor
     decimals = display.decimals_for(widths.quantile(0.25))
     # In a cell, each warning goes without its details. The CSV file has them.
-    brief = effects.assign(warning=effects["warning"].str.replace(r"(:| \()[^;]*", "", regex=True))
+    short = effects.assign(warning=effects["warning"].map(brief))
     cells = effects.assign(
-        text=[quote_as_is(row, decimals, scale.factor) for _, row in brief.iterrows()]
+        text=[quote_as_is(row, decimals, scale.factor) for _, row in short.iterrows()]
     )
     rows = [label for label in rows if cells[label].notna().any()]
     cells = cells.sort_values(rows, key=_first_seen, kind="stable")
@@ -83,12 +91,12 @@ def table(
     return display.table(frame, f"{scale.title}, with 95% intervals", export=export)
 
 
-def shift_in_words(study: Study, exposures: str) -> str:
+def shift_in_words(study: Study, exposures: str, size: float | None = None) -> str:
     """Such as `raising so4 by 0.021 µg/m³ (0.05 SD)`."""
-    size, units = study.settings.shift_sd, study.settings.units
+    size, units = size or study.settings.shift_sd, study.settings.units
     amounts = [
         f"{name} by {display.number(abs(amount), 2)} {units.get(name, '')}".strip()
-        for name, amount in (study.shift(exposures).by or {}).items()
+        for name, amount in (study.shift(exposures, size).by or {}).items()
     ]
     each = " of each" * (len(amounts) > 1)
     verb = "raising" if size > 0 else "lowering"
@@ -127,7 +135,7 @@ def describe_year(study: Study, effects: pd.DataFrame) -> display.Shown:
             paragraphs.append(f"{estimator} gives no estimate for {name}. {full['warning']}")
             continue
         reading = "The interval includes zero, so these data do not settle the direction."
-        if full["lower"] > 0 or full["upper"] < 0:
+        if excludes_zero(full):
             reading = "The interval excludes zero; the summary says whether other models agree."
         paragraphs.append(
             f"By {estimator}, with mobility, the shift of {name} changes {study.scale.label} by "
@@ -162,7 +170,7 @@ def describe_study(study: Study, effects: pd.DataFrame, exposures: str) -> displ
     )
 
 
-def describe_errors(study: Study) -> display.Shown:
+def describe_errors(study: Study, estimator: str = "all") -> display.Shown:
     """Whether the intervals allow for neighbours being alike."""
     if study.neighbours is None or study.settings.spatial is False:
         return display.say(
@@ -170,7 +178,8 @@ def describe_errors(study: Study) -> display.Shown:
             "covariate measures, they are too narrow, and even the sign can be wrong.",
             kind="caution",
         )
-    unable = [name for name in study.estimators if not estimator_class(name).supports_spatial]
+    names = study.resolve_estimators(estimator)
+    unable = [name for name in names if not estimator_class(name).supports_spatial]
     return display.say(
         "Neighbouring areas are not taken as independent: basis and bart include spatial effects, "
         "which also take up broad regional patterns. ipw and dr only cluster their intervals, so "

@@ -119,9 +119,7 @@ def estimate(
     study: Study, year: int | None, cells: pd.Series, estimator: str = "all"
 ) -> pd.DataFrame:
     """For the headline exposures: everyone, each group with its `rank`, and the widest gap."""
-    names = [
-        name for name in study.resolve_estimators(estimator) if availability.takes("gate", name)
-    ]
+    names = availability.taking(study, "gate", estimator)
     frames = [_of_fit(study, study.fit(year, name), cells) for name in names if cells.notna().any()]
     return effects.combined(frames, "gate")
 

@@ -1,6 +1,7 @@
 """A methods paragraph, written from the settings that were used (notebook 13)."""
 
 from importlib.metadata import version
+from pathlib import Path
 
 import pandas as pd
 
@@ -31,6 +32,17 @@ def _data(study: Study, recorded: pd.DataFrame) -> str:
         settings.lags
     )
     return f"{text}. Exposure was to {names}{lag}{' on average' * (len(settings.lags) > 1)}."
+
+
+def _gaps(study: Study) -> str:
+    ways, filled = {"carry": "carried forward", "interpolate": "interpolated"}, []
+    for table in study.settings.tables:
+        by_column = table.fill if isinstance(table.fill, dict) else {table.file: table.fill}
+        filled += [f"{ways[way]} for {Path(name).name}" for name, way in by_column.items() if way]
+    start = f"Years without a value were {listed(filled)}, though never for an outcome. " * bool(
+        filled
+    )
+    return f"{start}Areas with a missing value were left out."
 
 
 def _mobility(study: Study) -> str:
@@ -92,8 +104,8 @@ def paragraph(study: Study, main_effects: pd.DataFrame) -> display.Shown:
     models = listed([_estimator(study, name, spatial) for name, spatial in used.items()])
     return display.say(
         f"{_data(study, rows)} {_mobility(study)} We estimated the mean change in the outcome "
-        f"from {shift}, at home and away, adjusting for {covariates}. Areas with a missing value "
-        f"were left out. We fitted {each} by {models}. Intervals are 95%. These are effects "
+        f"from {shift}, at home and away, adjusting for {covariates}. {_gaps(study)} "
+        f"We fitted {each} by {models}. Intervals are 95%. These are effects "
         "on areas, and need not hold for individuals; they are causal only if no confounder was "
         f"missed. We used mobex {version('mobex')}, with seed {study.settings.seed}."
     )

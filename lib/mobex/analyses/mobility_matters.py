@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from mobex import display, effects
-from mobex.analyses import findings
+from mobex.analyses import findings, positivity
 from mobex.analyses.linearised import Linearised
 from mobex.dissent import excludes_zero
 from mobex.effects import Effect
@@ -56,7 +56,7 @@ def _excess_spillover(fit: Fit, policy: Policy) -> tuple[Effect, float, float]:
     excess = Effect.from_draws(
         np.asarray(spillover.by_chain) - away * np.asarray(total.by_chain), total.n
     )
-    clear = total.lower > 0 or total.upper < 0
+    clear = not total.lower <= 0 <= total.upper
     return excess, spillover.estimate / total.estimate if clear else np.nan, away
 
 
@@ -79,12 +79,12 @@ def estimate(study: Study, main: Linearised) -> pd.DataFrame:
         edges = {"adjacent_network": ("the adjacent areas", data.graph.edges)} | edges
     for variant, (choice, pairs) in edges.items():
         networks[variant] = choice, study.fit_to(on_network(data, pairs), "basis", shrinkage=True)
-    rows += [
-        one.row(one.effect(shift, part), variant=variant, part=part, choice=choice, role="network")
-        for variant, (choice, one) in networks.items()
-        for part in (effects.PARTS[0], effects.PARTS[2])
-    ]
-    return effects.frame(rows)
+    frames = [positivity.with_warnings(effects.frame(rows), fit, shift)]
+    for variant, (choice, one) in networks.items():
+        parts = one.effects(shift, part=["total", "spillover"])
+        labels = {"variant": variant, "choice": choice, "role": "network"}
+        frames.append(positivity.with_warnings(parts.assign(**labels), one, shift))
+    return effects.combined(frames, "robustness")
 
 
 def describe(study: Study, rows: pd.DataFrame) -> display.Shown:
@@ -99,7 +99,7 @@ def describe(study: Study, rows: pd.DataFrame) -> display.Shown:
     if pd.notna(excess["share"]):
         share = f"The spillover is {excess['share']:.0%} of the total effect"
     reading = ""
-    if excess["lower"] > 0 or excess["upper"] < 0:
+    if excludes_zero(excess):
         reading = " Either an hour away is unlike one at home, or it stands in for regional causes."
     return display.say(
         change,

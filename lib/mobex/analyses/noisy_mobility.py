@@ -1,7 +1,7 @@
 """The basis model again with noise in tau, in G or in both (appendix I.4, figure 16)."""
 
-import dataclasses
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ from mobex import display
 from mobex.analyses import availability
 from mobex.estimators.basis.model import BasisModel
 from mobex.estimators.basis.ridge import Ridge
-from mobex.estimators.design import Exposures
+from mobex.estimators.basis.terms import by_time
+from mobex.estimators.splines import expand
 from mobex.fitting import Fit
 from mobex.policies import Policy
 from mobex.study.study import Study
@@ -18,6 +19,13 @@ from mobex.study.study import Study
 LEVELS = (0.2, 0.6, 1.0)
 REPLICATES = 200
 KINDS = ("time at home", "exposure away", "both")
+
+
+class Expanded(NamedTuple):
+    """phi of some exposures, and what the policy adds to it."""
+
+    value: np.ndarray
+    change: np.ndarray
 
 
 def blur_shares(rng: np.random.Generator, shares: np.ndarray, level: float) -> np.ndarray:
@@ -51,24 +59,29 @@ def replicate(
     outcome, (home, away) = design.outcome - design.outcome.mean(), design.observed
     away_change, rng = contrast.after.away - away, np.random.default_rng(fit.seed)
 
-    def estimate(at_home: np.ndarray, noisy_away: np.ndarray) -> float:
-        terms = ridge.terms.on(dataclasses.replace(design, time_at_home=at_home))
-        columns = terms.at(Exposures(home, noisy_away))
-        shifted = terms.at(Exposures(contrast.after.home, noisy_away + away_change))
-        change = contrast.shares @ (shifted - columns)
-        return float(ridge.solve(adjustment, np.column_stack([columns, at_home]), change) @ outcome)
+    def expanded(values: np.ndarray, change: np.ndarray) -> Expanded:
+        before = expand(ridge.terms.bases, values)
+        return Expanded(before, expand(ridge.terms.bases, values + change) - before)
+
+    home_terms, away_terms = expanded(home, contrast.after.home - home), expanded(away, away_change)
+
+    def estimate(at_home: np.ndarray, noisy: Expanded) -> float:
+        columns = np.column_stack([by_time(at_home, home_terms.value, noisy.value), at_home])
+        change = contrast.shares @ by_time(at_home, home_terms.change, noisy.change)
+        return float(ridge.solve(adjustment, columns, change) @ outcome)
 
     def in_sds(noisy: np.ndarray, clean: np.ndarray) -> float:
         spread = clean.std(axis=0)
         return float(np.mean((noisy - clean).std(axis=0) / np.where(spread > 0, spread, np.inf)))
 
     tau = design.time_at_home
-    rows = [("nothing", 0.0, estimate(tau, away), 0.0, 0.0)]
+    rows = [("nothing", 0.0, estimate(tau, away_terms), 0.0, 0.0)]
     for level in levels:
         for _ in range(replicates):
             noisy_tau, noisy_away = blur_shares(rng, tau, level), blur_columns(rng, away, level)
             sizes = in_sds(noisy_tau, tau), in_sds(noisy_away, away)
-            variants = (noisy_tau, away), (tau, noisy_away), (noisy_tau, noisy_away)
+            noisy_terms = expanded(noisy_away, away_change)
+            variants = (noisy_tau, away_terms), (tau, noisy_terms), (noisy_tau, noisy_terms)
             rows += [
                 (kind, level, estimate(*v), *sizes) for kind, v in zip(KINDS, variants, strict=True)
             ]

@@ -17,7 +17,7 @@ from mobex.estimators.basis.ridge import Ridge
 from mobex.estimators.linear import Regression
 from mobex.estimators.protocols import Weighted
 from mobex.policies import Policy
-from mobex.simulate.truth import true_effect
+from mobex.simulate.truth import mean_truth, true_effect
 from mobex.study.cross_section import CrossSection
 from mobex.study.study import Study
 
@@ -65,11 +65,9 @@ def differenced(study: Study) -> pd.DataFrame:
 
 def differenced_to(study: Study, year: int | None, exposures: str | None = None) -> pd.DataFrame:
     """Of `differenced`, the rows of one year and exposure set with mobility."""
-    fits = (
-        study.fit(end, "basis", exposures, since=end - lag)
-        for end, lag in year_pairs(study)
-        if end == year
-    )
+    lags = [] if availability.why_skipped(study, "differencing") else study.settings.panel_lags
+    starts = [year - lag for lag in lags if year and year - lag in study.years_with_data]
+    fits = (study.fit(year, "basis", exposures, since=start) for start in starts)
     return effects.combined(
         (fit.effects(study.shift(exposures)) for fit in fits), "panel_differencing"
     )
@@ -117,10 +115,6 @@ def stacked_effect(
     return dataclasses.replace(clustered, ess=posterior.ess, r_hat=posterior.r_hat), clustered_by
 
 
-def mean_truth(study: Study, shift: Policy) -> dict[str, float]:
-    return pd.DataFrame([true_effect(study, year, shift) for year in study.years]).mean().to_dict()
-
-
 def stacked(study: Study) -> pd.DataFrame:
     """`stacked_effect` for each exposure set, with and without mobility."""
     if availability.why_skipped(study, "stacked"):
@@ -128,7 +122,7 @@ def stacked(study: Study) -> pd.DataFrame:
     options, rows = BasisOptions(**study.settings.options.get("basis", {})), []
     for name in study.exposure_sets:
         years, shift = [study.cross_section(year, name) for year in study.years], study.shift(name)
-        truth = mean_truth(study, shift)
+        truth = mean_truth(study, shift, study.years)
         for mobility in (True, False):
             effect, clusters = stacked_effect(years, shift, mobility, options, study.settings.seed)
             labels = {

@@ -16,6 +16,7 @@ from mobex.estimators.bart.model import BartOptions
 from mobex.estimators.bart.panel import PanelBart
 from mobex.fitting import SPARE_ROWS, sampler_digest
 from mobex.policies import Policy
+from mobex.simulate.truth import mean_truth
 from mobex.study.cross_section import CrossSection
 from mobex.study.study import Study
 from mobex.workbook.storage import cached_arrays
@@ -63,7 +64,7 @@ def estimate(study: Study) -> pd.DataFrame:
     options = BartOptions(**study.settings.options.get("bart", {}))
     found = effect(years, shift, options, study.settings.seed, study.out / "fits")
     labels = {"estimator": "bart", "exposures": years[0].name, "mobility": True, "spatial": False}
-    row = found.row(variant="two_way", **labels, **panel.mean_truth(study, shift))
+    row = found.row(variant="two_way", **labels, **mean_truth(study, shift, study.years))
     return panel.with_positivity(
         study, effects.combined([effects.frame([row])], "panel_differencing")
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -35,6 +34,12 @@ def main_scale(study: Study) -> tuple[str, OutcomeScale]:
     gain = "avoided" if study.scale.higher_is_worse else "gained"
     label = f"{study.settings.outcome.label or 'cases'} {gain} a year"
     return "gain", OutcomeScale(label, 1.0, higher_is_worse=False, is_change=False)
+
+
+def gain_factor(study: Study, people: float | None = None) -> float:
+    """Turns a change in the mean outcome into a gain: in events a year, given a population."""
+    sign = -1.0 if study.scale.higher_is_worse else 1.0
+    return sign if people is None else sign * people / (study.inputs.events_per or 1)
 
 
 def comparison_fits(study: Study, year: int | None, exposures: str) -> dict[str, Fit]:
@@ -111,8 +116,7 @@ class Assessment:
         data, rows = self.fit.data, self.groups[str(row["group"])]
         (people, baseline), factors = disclosure.coarse_totals(data, rows), {"outcome": 1.0}
         if people and data.events_per:
-            sign = -1 if self.study.scale.higher_is_worse else 1
-            factors["gain"] = sign * people / data.events_per
+            factors["gain"] = gain_factor(self.study, people)
         if baseline and data.outcome.min() >= 0 and row["group"] in self._showable:
             factors["percent"] = 100 / baseline
         for scale, factor in factors.items():
@@ -123,7 +127,7 @@ def assess(
     study: Study, year: int | None, estimator: str = "all"
 ) -> tuple[list[Assessment], list[str]]:
     """Each policy under each estimator; and a message for each that changes nothing this year."""
-    found, idle, doubts = [], {}, cache(partial(verdict.doubts, study, year))
+    found, idle = [], {}
     for named, name in product(
         study.policies.values(), availability.estimators(study, "policy", estimator)
     ):
@@ -135,11 +139,8 @@ def assess(
             continue
         fit = study.fit(year, name, named.exposures)
         comparisons = comparison_fits(study, year, named.exposures)
-        found.append(
-            Assessment(
-                study, fit, policy, comparisons, gate.groups(study, year), doubts(named.exposures)
-            )
-        )
+        doubts = verdict.doubts(study, year, named.exposures)
+        found.append(Assessment(study, fit, policy, comparisons, gate.groups(study, year), doubts))
     return found, list(idle.values())
 
 

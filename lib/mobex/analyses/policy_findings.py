@@ -5,6 +5,7 @@ import pandas as pd
 from mobex import display
 from mobex.analyses import findings
 from mobex.analyses.policy import COMPARISONS, INSIDE, OUTSIDE, Assessment, main_scale
+from mobex.analyses.positivity import EXTRAPOLATES
 from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.study import Study
 
@@ -78,7 +79,7 @@ def _reach(study: Study, case: Assessment) -> str:
 def _conclusion(study: Study, total: pd.Series, scale: OutcomeScale) -> str:
     if total["opposed"]:
         return "The models disagree on whether it helps or harms, so no conclusion is drawn."
-    if "extrapolates" in total["warning"]:
+    if EXTRAPOLATES in total["warning"]:
         return (
             "No areas like these have such air today, so the number rests on the model's shape "
             "and not on data. No conclusion is drawn."

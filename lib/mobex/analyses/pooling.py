@@ -14,7 +14,7 @@ from mobex.effects import Effect
 from mobex.estimators.protocols import Weighted
 from mobex.fitting import Fit
 from mobex.policies import Policy, Shift
-from mobex.simulate.truth import true_effect
+from mobex.simulate.truth import mean_truth
 from mobex.study.study import Study
 
 # Effects for a unit or an interquartile range are slopes, taken over this share of that range.
@@ -67,16 +67,15 @@ def _of_set(study: Study, name: str, years: list[int | None]) -> pd.DataFrame:
         model = Linearised(study.fit(year, "basis", name))
         parts.append([Yearly.of(model, shift) for shift, _ in probes.values()])
         outcome = model.fit.data.outcome
-        baselines.append(
-            outcome.mean() if outcome.min() >= 0 and disclosure.may_show(model.fit.data) else np.nan
-        )
-    truths = pd.DataFrame(true_effect(study, year, study.shift(name)) for year in years).mean()
+        showable = outcome.min() >= 0 and disclosure.may_show(model.fit.data)
+        baselines.append(disclosure.coarse_mean(outcome) if showable else np.nan)
+    truths = mean_truth(study, study.shift(name), years)
     rows = []
     for ((policy, scale), (shift, factor)), own in zip(
         probes.items(), zip(*parts, strict=True), strict=True
     ):
         row = last.row(pooled(own), year=None, variant="pooled", policy=policy, scale=scale)
-        row |= truths.to_dict() if scale == "outcome" else {}
+        row |= truths if scale == "outcome" else {}
         row["warning"] = positivity.with_warnings(effects.frame([row]), last, shift)["warning"][0]
         rows.append(effects.rescaled(row, factor))
     if np.isfinite(baselines).all():
@@ -97,7 +96,7 @@ def estimate(study: Study, main_effects: pd.DataFrame) -> pd.DataFrame:
         clear = findings.select(rows).query("mobility").loc[dissent.excludes_zero, "estimate"]
         doubts = {
             doubt: rows["warning"].str.contains(doubt).any()
-            for doubt in (dissent.DISAGREE, dissent.FIRES)
+            for doubt in (dissent.DISAGREE, dissent.FIRES, dissent.UNTRIED)
         }
         doubts["the years disagree in sign"] = clear.min() < 0 < clear.max()
         doubts["other specifications not tried"] = (

@@ -19,6 +19,7 @@ from mobex.policies import Policy
 from mobex.study.cross_section import CrossSection
 from mobex.study.study import Study
 
+EXTRAPOLATES = "extrapolates"
 EDGE = 0.99
 MOST_BEYOND_EDGE = 0.9
 MOST_CHANGE_BEYOND_EDGE = 0.5
@@ -99,7 +100,7 @@ class Support:
 def warning(share_beyond_edge: float) -> str:
     if share_beyond_edge <= MOST_BEYOND_EDGE:
         return ""
-    return f"extrapolates: {share_beyond_edge:.0%} of shifted areas lie beyond the data"
+    return f"{EXTRAPOLATES}: {share_beyond_edge:.0%} of shifted areas lie beyond the data"
 
 
 @lru_cache(1)
@@ -123,7 +124,7 @@ def with_warnings(
     if strict:
         far = checks["change_beyond_edge"][checks["change_beyond_edge"] > MOST_CHANGE_BEYOND_EDGE]
         checks.loc[far.index, "warning"] = far.map(
-            "extrapolates: {:.0%} of the change lands beyond the data".format
+            lambda share: f"{EXTRAPOLATES}: {share:.0%} of the change lands beyond the data"
         )
     checks = checks.loc[effects["part"]].set_axis(effects.index)
     return effects.assign(**checks.assign(warning=warned(effects, checks["warning"])))

@@ -9,6 +9,7 @@ import pandas as pd
 from mobex import display, effects
 from mobex.analyses import availability, findings, positivity
 from mobex.analyses.confounding import Benchmarks, Bound, bias_draws, robustness_value
+from mobex.dissent import excludes_zero
 from mobex.effects import Effect
 from mobex.fitting import Fit
 from mobex.policies import Shift
@@ -148,7 +149,7 @@ def describe(study: Study, sensitivity: pd.DataFrame) -> display.Shown:
         if len(rows) == 1:
             sentences.append(sentence + "The study has no covariate to compare that with.")
             continue
-        verdict = "excludes" if worst["lower"] > 0 or worst["upper"] < 0 else "includes"
+        verdict = "excludes" if excludes_zero(worst) else "includes"
         harshest = display.number(worst["harshest_bias"] * study.scale.factor)
         more = f" One like {worst['harshest']} could do more, and move the estimate by {harshest}."
         sentences.append(

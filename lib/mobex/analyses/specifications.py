@@ -11,7 +11,7 @@ import pandas as pd
 from mobex import disclosure, effects
 from mobex.analyses import positivity
 from mobex.analyses.linearised import Linearised
-from mobex.dissent import SPECIFICATION
+from mobex.dissent import SPECIFICATION, UNMAPPED
 from mobex.effects import Effect
 from mobex.errors import InputError
 from mobex.fitting import Fit
@@ -76,6 +76,8 @@ def specifications(study: Study, main: Linearised) -> Iterator[Specification]:
         yield Specification(
             "region_effects", "comparing only within regions", on(by_region, spatial=False)
         )
+    elif data.neighbours is None:
+        yield Specification(UNMAPPED, "allowing for neighbours or regions", on(spatial=True))
     if options.get("degree") != 1:
         yield Specification("linear", "straight lines for curves", on(degree=1))
     if main.fit.design.noise is not None:

@@ -11,9 +11,20 @@ PER_YEAR = ("exposures", "positivity", "robustness")
 PER_ESTIMATOR = ("main_effects", "gate", "components", "sensitivity", "spatial", "policy")
 
 
-def recorded(study: Study, analysis: str) -> pd.DataFrame:
-    """The effects that a notebook has recorded, by year and in the study's order of estimators."""
+def extra_years(study: Study) -> list[int]:
+    """Those with results that the study does not list; unless none that it lists has any."""
+    years = {record.year for record in study.results.current() if record.year is not None}
+    return sorted(years - {*study.years}) if years & {*study.years} else []
+
+
+def recorded(study: Study, analysis: str, year: int | None = None) -> pd.DataFrame:
+    """The effects that a notebook has recorded, by year and in the study's order of estimators.
+
+    They are those of the study's own years or, given one, of that year; and any pooled ones.
+    """
     rows = effects.frame(study.results.table(analysis).to_dict("records"))
+    wanted = rows["year"].isin([year]) if year else ~rows["year"].isin(extra_years(study))
+    rows = rows[wanted | rows["year"].isna()]
     order = list(dict.fromkeys([*study.estimators, *rows["estimator"]]))
     return rows.sort_values(
         ["year", "estimator"],
@@ -42,7 +53,9 @@ def _not_run(study: Study) -> list[str]:
 def gaps(study: Study) -> display.Shown:
     """What has not been run on the current inputs, and what the study cannot support."""
     notes = [availability.why_skipped(study, name) for name in availability.OPTIONAL]
-    notes += data_prep.lost_regions(study)
+    notes += [*study.inputs.notes, *data_prep.lost_regions(study)]
+    if extra := extra_years(study):
+        notes.append(f"This page leaves out {display.span(extra)}, which `years` does not list.")
     if not study.settings.columns.population:
         notes.append(
             "Precision weights and averages over people: skipped, because the study has no "

@@ -5,9 +5,9 @@ import pandas as pd
 from scipy import sparse
 
 from mobex import disclosure, display
-from mobex.analyses import availability, verdict
-from mobex.analyses.policy import main_scale
-from mobex.effects import TAIL
+from mobex.analyses import availability, findings, positivity, verdict
+from mobex.analyses.policy import gain_factor, main_scale
+from mobex.effects import TAIL, warned
 from mobex.errors import InputError
 from mobex.estimators.basis.model import BasisModel
 from mobex.estimators.design import Contrast, Exposures
@@ -46,18 +46,19 @@ def cut_effects(fit: Fit, cut: Shift) -> tuple[np.ndarray, np.ndarray]:
     return lives_in.T @ slopes[0] + own.T @ slopes[1], (data.mapping.alpha - own).T @ slopes[1]
 
 
+def _cut_size(study: Study) -> float:
+    return -abs(study.settings.shift_sd)
+
+
 def ranking(study: Study, year: int | None, estimator: str = "all") -> pd.DataFrame:
     """Every place, best first, by the gain from the study's shift as a cut in that place alone."""
     if "basis" not in availability.estimators(study, "policy", estimator):
         return pd.DataFrame()
     fit, (name, scale) = study.fit(year, "basis"), main_scale(study)
-    data = fit.data
-    residents, visitors = cut_effects(
-        fit, Shift(by={n: -abs(v) for n, v in (study.shift().by or {}).items()})
-    )
-    factor = -1.0 if study.scale.higher_is_worse else 1.0
-    if name == "gain" and data.population is not None:
-        factor *= data.population.sum() / (data.events_per or 1)
+    data, cut = fit.data, study.shift(size=_cut_size(study))
+    residents, visitors = cut_effects(fit, cut)
+    people = data.population.sum() if name == "gain" and data.population is not None else None
+    factor = gain_factor(study, people)
     draws = (
         scale.factor
         * factor
@@ -77,7 +78,8 @@ def ranking(study: Study, year: int | None, estimator: str = "all") -> pd.DataFr
     table.loc[table.index[:TOP], ["lower", "upper"]] = np.quantile(top, [TAIL, 1 - TAIL], axis=1).T
     if region := study.settings.columns.region:
         table["region"] = study.inputs.latest(region)
-    return table.assign(doubts=verdict.doubts(study, year))
+    everywhere = positivity.with_warnings(fit.effects(cut), fit, cut)
+    return table.assign(warning=warned(everywhere, verdict.doubts(study, year, data.name))[0])
 
 
 def top_table(study: Study, ranked: pd.DataFrame) -> display.Shown:
@@ -92,22 +94,28 @@ def top_table(study: Study, ranked: pd.DataFrame) -> display.Shown:
         of_which_visitors=top["everyone"] - top["residents"],
         rank_by_residents_alone=top["rank_by_residents"],
     )
+    if top["warning"].any():
+        shown["warning"] = top["warning"].map(findings.brief)
     return display.table(shown.rename_axis("place"), "The places where a cut would do most")
 
 
 def describe(study: Study, ranked: pd.DataFrame) -> display.Shown:
     if ranked.empty:
         return display.say("Places are ranked on this year's page for basis.")
-    if (ranked["lower"].head(TOP) > 0).mean() <= 0.5 or ranked["doubts"].any():
+    words = findings.shift_in_words(study, study.exposure_sets[0], _cut_size(study))
+    cut = f"The cut is {words}, in one place at a time."
+    if (ranked["lower"].head(TOP) > 0).mean() <= 0.5 or ranked["warning"].any():
         return display.say(
-            "The models do not agree that a cut would help even in the first places, so the "
-            "ranking is no guide to action.",
+            cut,
+            "It is not clear that this would help even in the first places, so the ranking is no "
+            "guide to action.",
             kind="caution",
         )
     count = max(TOP, len(ranked) // 20)
     missed = (ranked["rank_by_residents"].head(count) > count).sum()
     share = 1 - ranked["residents"].head(count).sum() / ranked["everyone"].head(count).sum()
     return display.say(
+        cut,
         f"A ranking by residents alone would leave out {missed:,} of the best {count:,} places."
-        + f" In those, about {share:.0%} of the gain goes to visitors." * bool(0 < share < 1)
+        + f" In those, about {share:.0%} of the gain goes to visitors." * bool(0 < share < 1),
     )

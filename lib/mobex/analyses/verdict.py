@@ -1,12 +1,14 @@
 """The report's conclusion, which goes only as far as every check supports it."""
 
 from collections import Counter
+from functools import lru_cache
 
 import pandas as pd
 
 from mobex import display, dissent, effects
-from mobex.analyses import findings, panel, placebos, specifications
+from mobex.analyses import findings, panel, placebos, specifications, summary
 from mobex.analyses.linearised import Linearised
+from mobex.dissent import RIVAL_ANALYSES
 from mobex.errors import examples
 from mobex.study.study import Study
 
@@ -14,12 +16,23 @@ NO_CLAIM = "no claim of harm or of benefit"
 Years = dict[int | None, pd.DataFrame]
 
 
-def doubts(study: Study, year: int | None, exposures: str | None = None) -> str:
+def other_estimates(
+    study: Study, year: int | None, exposures: str | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The main effects and the panel models that bear on one year, as far as they have been run."""
+    main_effects, panels = (summary.recorded(study, name, year) for name in RIVAL_ANALYSES)
+    within_areas = panel.differenced_to(study, year, exposures)
+    return main_effects, effects.combined([within_areas, panels[panels["variant"] != "main"]], "")
+
+
+# A policy page asks for each policy, for the ranking and for every move of its controls.
+@lru_cache(2)
+def doubts(study: Study, year: int | None, exposures: str) -> str:
     """The robustness notebook's warning for any exposure set, from the same stored fits."""
     main = Linearised(study.fit(year, "basis", exposures))
     checks = [specifications.estimate(study, main), placebos.estimate(study, main)]
-    within_areas = dissent.rivals(pd.DataFrame(), panel.differenced_to(study, year, exposures))
-    return dissent.warning(effects.combined(checks, "robustness"), within_areas)
+    others = dissent.rivals(*other_estimates(study, year, exposures))
+    return dissent.warning(effects.combined(checks, "robustness"), others)
 
 
 def _when(years: Years, among: Years) -> str:
@@ -100,6 +113,11 @@ def conclusion(
             "That is a sign of confounding"
             + f", so the data support {NO_CLAIM}" * (not against)
             + "."
+        )
+    if (robustness["variant"] == dissent.UNMAPPED).any():
+        reasons.append(
+            "No conclusion is drawn, since the study has neither neighbours nor regions, and "
+            "allowing for those often turns the sign. Give it `geometry` or `columns.region`."
         )
     if not years or dissent.by_year(main_effects).keys() - years.keys():
         reasons.append(

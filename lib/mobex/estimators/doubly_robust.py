@@ -14,7 +14,7 @@ from pydantic import Field
 from mobex.errors import UnsupportedShiftError
 from mobex.estimators.design import Contrast, Exposures
 from mobex.estimators.ipw import Features, Ipw, IpwOptions
-from mobex.estimators.linear import Regression
+from mobex.estimators.linear import Regression, weighted_gram
 from mobex.estimators.precision import precision_weights
 from mobex.estimators.protocols import Weighted
 from mobex.estimators.splines import COVARIATE_KNOTS, Basis, expand
@@ -32,7 +32,7 @@ class DoublyRobustOptions(IpwOptions):
 def _least_squares(columns: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The intercept and then the slopes."""
     design = np.column_stack([np.ones(len(columns)), columns])
-    return np.linalg.lstsq((design.T * weights) @ design, design.T @ (weights * values), 1e-10)[0]
+    return np.linalg.lstsq(weighted_gram(design, weights), design.T @ (weights * values), 1e-10)[0]
 
 
 class DoublyRobust(Ipw):

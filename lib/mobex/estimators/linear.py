@@ -12,6 +12,12 @@ def varies(columns: np.ndarray) -> np.ndarray:
     return np.ptp(columns, axis=0) > 1e-11 * np.abs(columns).max(axis=0)
 
 
+def weighted_gram(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """X' diag(w) X. As a matrix times itself, it costs BLAS half as much."""
+    scaled = columns * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled
+
+
 def whitening(gram: np.ndarray, at_least: float = 0.0) -> np.ndarray:
     """R, of as many columns as the rank, such that R' gram R is the identity."""
     variances, directions = np.linalg.eigh(gram)

@@ -55,7 +55,7 @@ class OutcomeModel(Estimator):
         """Draws of the contrast in the outcome's units, (chains, draws)."""
 
     def unit_changes(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
-        """The posterior mean of the contrast for each of its rows."""
+        """The posterior means of each row's own contrast and of its square, (2, rows)."""
         raise InputError("This estimator gives no effect for single areas.")
 
     def ratio(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:

@@ -92,8 +92,8 @@ class PymcCounts(PymcBasis):
 
     def unit_changes(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
         posterior = trace["posterior"].to_dataset()
-        before, after = (
-            sum(rates.sum(axis=0) for rates in self._rates(posterior, state, contrast.rows))
-            for state in (contrast.before, contrast.after)
-        )
-        return np.asarray(after - before) / posterior["sigma"].size
+        states = (self._rates(posterior, state, contrast.rows) for state in contrast[:2])
+        totals = np.zeros((2, len(contrast.rows)))
+        for before, after in zip(*states, strict=True):
+            totals += [((after - before) ** power).sum(axis=0) for power in (1, 2)]
+        return totals / posterior["sigma"].size

@@ -10,6 +10,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from mobex.analyses.positivity import EXTRAPOLATES
 from mobex.dissent import SPECIFICATION
 from mobex.plots.theme import ESTIMATOR_COLOURS, INK, PLACE_COLOURS, Chart, figure
 from mobex.study.outcome_scale import OutcomeScale
@@ -66,7 +67,7 @@ def _legend(chart: Chart, rows: pd.DataFrame, handles: list[Line2D]) -> None:
     if "truth" in rows:
         handles.append(Line2D([], [], color="black", linewidth=1.1, label="truth"))
     if rows["warning"].any():
-        extrapolates = rows["warning"].str.contains("extrapolates").any()
+        extrapolates = rows["warning"].str.contains(EXTRAPOLATES).any()
         label = "† extrapolates, or has another warning" if extrapolates else "† has a warning"
         handles.append(Line2D([], [], linestyle="", label=label))
     if handles:

@@ -9,7 +9,16 @@ import ipywidgets
 import pandas as pd
 
 from mobex import display, effects
-from mobex.analyses import availability, exposures, findings, gate, policy, positivity, sensitivity
+from mobex.analyses import (
+    availability,
+    exposures,
+    findings,
+    gate,
+    policy,
+    positivity,
+    sensitivity,
+    verdict,
+)
 from mobex.analyses.policy_findings import PART_NAMES, lines
 from mobex.analyses.travel import EVERYWHERE
 from mobex.errors import InputError
@@ -94,9 +103,7 @@ class MapExplorer(Explorer):
 def _or_notice(
     study: Study, analysis: str, estimator: str, kind: Any, year: int | None
 ) -> Explorer | display.Shown:
-    names = [
-        name for name in study.resolve_estimators(estimator) if availability.takes(analysis, name)
-    ]
+    names = availability.taking(study, analysis, estimator)
     return (
         kind(study, year, names) if names else display.say(f"This does not apply to {estimator}.")
     )
@@ -163,13 +170,8 @@ class PolicyBuilder(Explorer):
         )
 
     def draw(self, **values: Any) -> Drawing:
-        study, name, amount, region = (
-            self.study,
-            values["pollutant"],
-            values["amount"],
-            values["region"],
-        )
-        kind = values["kind"]
+        study, name, region = self.study, values["pollutant"], values["region"]
+        kind, amount = values["kind"], values["amount"]
         action = self.KINDS[kind].format(amount)
         holder = next(key for key, names in study.settings.exposures.items() if name in names)
         fit = self._fit(values["estimator"], holder)
@@ -183,14 +185,12 @@ class PolicyBuilder(Explorer):
             Shift(by={name: -amount}, **shared),
             Cap(at={name: amount}, **shared),
         )[list(self.KINDS).index(kind)]
-        case = policy.Assessment(study, fit, chosen, self._comparisons(holder))
-        total, scale = (
-            lines(study, case.rows).set_index("line").loc[PART_NAMES["total"]],
-            policy.main_scale(study)[1],
-        )
-        return policy_effects(
-            study, case
-        ), f"{scale.title}: {findings.quote_as_is(total, None, scale.factor)}."
+        doubts = verdict.doubts(study, self.year, holder)
+        case = policy.Assessment(study, fit, chosen, self._comparisons(holder), doubts=doubts)
+        total = lines(study, case.rows).set_index("line").loc[PART_NAMES["total"]]
+        scale = policy.main_scale(study)[1]
+        sentence = f"{scale.title}: {findings.quote_as_is(total, None, scale.factor)}."
+        return policy_effects(study, case), sentence
 
 
 class ConfounderExplorer(Explorer):

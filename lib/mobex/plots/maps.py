@@ -1,21 +1,28 @@
 """Equal-area maps."""
 
+import textwrap
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import CenteredNorm, FuncNorm, Normalize
+from matplotlib.colors import CenteredNorm, FuncNorm, Normalize, to_rgba
+from matplotlib.patches import Patch
+from scipy.special import ndtri
 
 from mobex import disclosure, display
 from mobex.analyses.exposures import featured
+from mobex.analyses.findings import brief
 from mobex.analyses.policy import Assessment
+from mobex.effects import TAIL
 from mobex.errors import InputError, unknown
 from mobex.fitting import Fit
 from mobex.plots.canvas import canvas
 from mobex.plots.theme import Chart, figure
 from mobex.study.study import Study
 
+UNCERTAIN = "#d9c98c"
 NO_GEOMETRY = display.say(
     "Maps: skipped, because the study has no shapes. The key `geometry` turns them on.",
     kind="caution",
@@ -36,8 +43,12 @@ def _maps(
     label: str,
     description: str,
     region: str | None = None,
+    uncertain: Collection[str] = (),
 ) -> Chart | display.Shown:
-    """A map of each column, which is indexed by unit and named for its title."""
+    """A map of each column, which is indexed by unit and named for its title.
+
+    The `uncertain` units get one flat colour in place of their values.
+    """
     if study.settings.geometry is None:
         return NO_GEOMETRY
     ids, pixels = canvas(study, region)
@@ -50,9 +61,13 @@ def _maps(
     for axes, (title, column) in zip(panels, values.items(), strict=True):
         # The last colour, which is clear, is for the pixels of no area.
         colours = scale.to_rgba(np.ma.masked_invalid(np.append(column, np.nan)), bytes=True)
+        colours[:-1][ids.isin(uncertain)] = np.round(255 * np.array(to_rgba(UNCERTAIN)))
         axes.imshow(colours[pixels], interpolation="nearest")
-        axes.set_title(title)
+        axes.set_title(textwrap.fill(title, 100 // len(panels)))
         axes.set_axis_off()
+    if len(uncertain):
+        words = "could gain or lose: its own 95% interval includes zero"
+        chart.legend(handles=[Patch(color=UNCERTAIN, label=words)], loc="outside upper left")
     bar: dict[str, Any] = {"location": "bottom", "shrink": 0.5, "aspect": 30, "extend": "both"}
     chart.colorbar(scale, ax=panels, label=label, format="{x:,g}", ticks=_ticks(scale.norm), **bar)
     return chart
@@ -81,18 +96,17 @@ def exposure_maps(
 def policy_gains(study: Study, case: Assessment) -> Chart | display.Shown:
     """Each area's modelled effect, which owes nothing to its own outcome in particular."""
     total = case.rows.iloc[0]
-    title = f"{case.policy.name}: who gains" + " (extrapolates)" * (
-        "extrapolates" in total["warning"]
-    )
-    title += " (models disagree)" * bool(total["opposed"])
-    values = study.scale.factor * case.fit.unit_effects(case.policy)
+    title = f"{case.policy.name}: who gains"
+    title += f" ({brief(total['warning'])})" * bool(total["warning"])
+    own = case.fit.unit_effects(case.policy)
+    uncertain = own.index[own["estimate"].abs() < -ndtri(TAIL) * own["sd"]]
+    values = study.scale.factor * own["estimate"]
     reach = values[values != 0].abs().quantile(0.99) if values.any() else 1.0
     # Gains outside the targeted area are small, and a straight scale would hide them.
     norm = FuncNorm((np.cbrt, lambda root: root**3), -reach, reach)
     scale = ScalarMappable(norm, "coolwarm" if study.scale.higher_is_worse else "coolwarm_r")
-    return _maps(
-        study, values.to_frame(title), scale, f"{study.scale.title}; blue is a gain", title
-    )
+    label = f"{study.scale.title}; blue is a gain"
+    return _maps(study, values.to_frame(title), scale, label, title, uncertain=uncertain)
 
 
 @figure

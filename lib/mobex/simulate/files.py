@@ -10,6 +10,7 @@ from mobex.workbook.storage import atomically, lock, write_text
 TABLES = ["mortality.csv", "exposures.parquet", "covariates.parquet"]
 FLOWS = Flows(file="flows.parquet", weight="hours", measures="time")
 GEOMETRY = Geometry(file="geometry.parquet", unit="zip")
+SOURCES = ("simulate/*.py", "mobility.py")
 NOTICE = """SIMULATED DATA, made by mobex. Nothing here describes real people or real air.
 Only the ZIP codes and their locations are real (GeoNames, CC BY 4.0, through `zipcodes`).
 """
@@ -18,7 +19,7 @@ Only the ZIP codes and their locations are real (GeoNames, CC BY 4.0, through `z
 def with_simulated_files(settings: Settings, folder: Path) -> Settings:
     """Write the files unless they are there already, and point the settings at them."""
     assert settings.simulate is not None
-    key = digest(settings.simulate.model_dump(), settings.lags, code_digest(("simulate/*.py",)))
+    key = digest(settings.simulate.model_dump(), settings.lags, code_digest(SOURCES))
     stamp, notice = folder / "README.txt", f"{NOTICE}\nKey: {key}\n"
     paths = [folder / name for name in (*TABLES, FLOWS.file, GEOMETRY.file)]
     with lock(stamp):

@@ -1,5 +1,6 @@
 """The true effect of a policy in a simulated study."""
 
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -69,3 +70,8 @@ class Truth:
 
 
 _truth = lru_cache(1)(Truth)
+
+
+def mean_truth(study: Study, policy: Policy, years: Sequence[int | None]) -> dict[str, float]:
+    """`true_effect`, averaged over some years."""
+    return pd.DataFrame([true_effect(study, year, policy) for year in years]).mean().to_dict()

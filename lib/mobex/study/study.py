@@ -48,7 +48,7 @@ def load_study(path: str | os.PathLike[str], out: str | os.PathLike[str] | None 
 class Study(display.Displayed):
     def __init__(self, path: Path, out: Path | None = None) -> None:
         self.path, self.folder = path, path.parent
-        self.settings = read_settings(path)
+        self.settings = self._as_written = read_settings(path)
         self.name, self.simulated = self.settings.name, self.settings.simulate is not None
         self.out = places.output_folder(self.name, out)
         if self.simulated:
@@ -70,6 +70,11 @@ class Study(display.Displayed):
     def __fspath__(self) -> str:
         # A notebook's `study` parameter is replaced by the study, and that cell may run twice.
         return str(self.path)
+
+    def has_changed(self) -> bool:
+        """Whether the study file or an input now differs from what was loaded."""
+        on_disk = read_settings(self.path), self.files.hashes(self.settings)
+        return on_disk != (self._as_written, self.input_hashes)
 
     @cached_property
     def years_with_data(self) -> list[int | None]:

@@ -3,7 +3,7 @@
 import copy
 import itertools
 import uuid
-from functools import cache, partial
+from functools import partial
 from typing import Protocol
 
 from nbformat import NotebookNode
@@ -36,18 +36,25 @@ class Local:
         self._kernels.close()
 
 
-@cache
-def _worker_kernels() -> KernelPool:
-    return KernelPool()
+_worker_pools: dict[str, KernelPool] = {}
 
 
-def _on_worker(task: Task, library: str) -> tuple[NotebookNode, str]:
+def _worker_kernels(run: str) -> KernelPool:
+    """Each run has its own on a worker, so that it can end them."""
+    return _worker_pools.get(run) or _worker_pools.setdefault(run, KernelPool())
+
+
+def _end_kernels(run: str) -> None:
+    _worker_kernels(run).close()
+
+
+def _on_worker(task: Task, library: str, run: str) -> tuple[NotebookNode, str]:
     if library != library_digest():
         raise InputError(
             "A worker has another mobex, or other package versions, than this command. Start the "
             "workers from the same environment."
         )
-    return run_task(task, _worker_kernels())
+    return run_task(task, _worker_kernels(run))
 
 
 class Cluster:
@@ -64,18 +71,20 @@ class Cluster:
             self._client = Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-        self._turn = itertools.count()
+        self._name, self._turn = uuid.uuid4().hex, itertools.count()
 
     def run(self, task: Task) -> tuple[NotebookNode, str]:
         from distributed import KilledWorker
 
         key, priority = f"mobex-{uuid.uuid4().hex}", -next(self._turn)
         # Wrapped, since Dask would search a tuple for tasks and rebuild its dictionaries.
-        call = partial(_on_worker, task, library_digest())
+        call = partial(_on_worker, task, library_digest(), self._name)
         try:
             return self._client.submit(call, key=key, priority=priority).result()
         except KilledWorker:
             return copy.deepcopy(task.notebook), "KilledWorker: every worker that tried it died"
 
     def close(self) -> None:
+        if self._client.status == "running":
+            self._client.run(_end_kernels, self._name, on_error="ignore")
         self._client.close()

@@ -1,7 +1,6 @@
 """The workbook's notebooks, and the runs of them that a study calls for."""
 
 import ast
-import glob
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,9 +11,11 @@ import jupytext
 from nbformat import NotebookNode
 
 from mobex.analyses import availability
-from mobex.digests import digest, file_digest, library_digest
+from mobex.digests import digest, library_digest
+from mobex.dissent import RIVAL_ANALYSES
 from mobex.errors import InputError
 from mobex.study.study import Study
+from mobex.workbook import places
 from mobex.workbook.results import record_name
 
 SUMMARY = "summary"
@@ -28,9 +29,14 @@ class Notebook:
     @classmethod
     def read(cls, path: Path) -> "Notebook":
         try:
-            return cls(path, jupytext.read(path))
+            content = jupytext.read(path)
         except ValueError as error:
             raise InputError(f"{path} cannot be read as a notebook: {error}") from None
+        for cell in content.cells:
+            if cell.cell_type == "code":
+                # Saved outputs may be another study's, and must not reach this one's report.
+                cell.outputs = []
+        return cls(path, content)
 
     @property
     def name(self) -> str:
@@ -41,6 +47,11 @@ class Notebook:
         """The appendices, A1 onwards, run on request, and `cross_check: true` is such a request."""
         asked = self.name == "cross_check" and study.settings.cross_check
         return self.path.stem[0].isdigit() or asked
+
+    @property
+    def weighs_others(self) -> bool:
+        """Whether it draws a conclusion from what other notebooks have recorded for its year."""
+        return self.name in ("policy", "robustness")
 
     @property
     def may_use_policies(self) -> bool:
@@ -65,7 +76,14 @@ class Notebook:
         return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
 
 
-def find_notebooks(folder: Path) -> dict[str, Notebook]:
+def find_notebooks() -> dict[str, Notebook]:
+    """By name: a whole workbook's own; or else the package's, and over those any of the user's."""
+    own = _in_folder(places.workbook_folder() / "notebooks")
+    found = own if "data_prep" in own else _in_folder(places.PACKAGED / "notebooks") | own
+    return dict(sorted(found.items(), key=lambda item: item[1].path.stem))
+
+
+def _in_folder(folder: Path) -> dict[str, Notebook]:
     """The numbered notebooks that take a `study`. Of a pair, the file saved last counts."""
     paths = [path for path in folder.glob("[0-9A][0-9]_*") if path.suffix in (".py", ".ipynb")]
     newest = {path.stem: path for path in sorted(paths, key=lambda path: path.stat().st_mtime)}
@@ -95,15 +113,9 @@ class Job:
     def executed_path(self) -> Path:
         return self.study.out / "executed" / f"{self.name}.ipynb"
 
-    def records(self) -> list[Path]:
-        """What is recorded under its name. A run for all years may record each apart."""
-        name = glob.escape(record_name(self.notebook.name, self.year, self.estimator))
-        results = self.study.out / "results"
-        patterns = [f"{name}.json"] + [f"{name}-*.json"] * (self.estimator is None)
-        return sorted(path for pattern in patterns for path in results.glob(pattern))
-
-    def record_digest(self) -> str:
-        return digest([file_digest(path) for path in self.records()])
+    def namesakes(self) -> set[Path]:
+        """What is recorded under its name, by whatever run."""
+        return self.study.results.named(self.notebook.name, self.year, self.estimator)
 
     @property
     def parameters(self) -> dict[str, object]:
@@ -119,8 +131,18 @@ class Job:
             [cell.source for cell in self.notebook.content.cells],
             study.fingerprint(self.year, self.notebook.may_use_policies),
             library_digest(),
-            study.estimators if self.estimator is None and self.year is None else None,
         ]
+        if self.year is not None:
+            # Notebook 09 does more in the last year.
+            parts.append(self.year == study.years[-1])
+        elif self.estimator is None:
+            parts.append(study.estimators)
+        if self.notebook.weighs_others:
+            main_effects, panels = RIVAL_ANALYSES
+            rivals = study.results.named(main_effects, self.year) | {
+                study.results.path(panels, None, name) for name in ("basis", "bart")
+            }
+            parts += [study.results.digest_of(path.name) for path in sorted(rivals)]
         if self.notebook.name == SUMMARY:
             parts.append(
                 [vars(record) for record in study.results.current() if record.analysis != SUMMARY]

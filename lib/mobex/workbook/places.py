@@ -24,9 +24,3 @@ def locate(study_file: Path) -> Path:
 
 def output_folder(study_name: str, out: Path | None) -> Path:
     return workbook_folder() / (Path("outputs", study_name) if out is None else out.expanduser())
-
-
-def notebook_folder() -> Path:
-    """The workbook's own notebooks, edits included, or else the package's."""
-    own = workbook_folder() / "notebooks"
-    return own if any(own.glob("01_data_prep.*")) else PACKAGED / "notebooks"

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from mobex.study.study import Study
 from mobex.workbook import pages
 from mobex.workbook.jobs import SUMMARY, Job
-from mobex.workbook.runs import failure, stored_run
+from mobex.workbook.runs import failure, is_current, last_run
 from mobex.workbook.storage import write_bytes, write_text
 
 _TEMPLATES = Environment(
@@ -37,8 +37,9 @@ def _pages(jobs: Sequence[Job]) -> list[Page]:
     """The front page, then a page for each job that has a current run."""
     found = {"index": Page("index", "Summary", None, [])}
     for job in jobs:
-        if (executed := stored_run(job)) is not None:
-            name = "index" if job.notebook.name == SUMMARY else job.name
+        name, executed = "index" if job.notebook.name == SUMMARY else job.name, last_run(job)
+        # The summary has just run, though another task of a job array may have outdated it.
+        if executed is not None and (name == "index" or is_current(job, executed)):
             title = job.notebook.title
             # The kind of error alone: its message may quote data or paths.
             error = failure(executed).partition(":")[0]

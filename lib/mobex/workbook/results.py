@@ -1,9 +1,10 @@
 """Recorded results: one small JSON file for each analysis, year and estimator."""
 
+import glob
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from mobex import dissent
-from mobex.display import as_csv, for_report
+from mobex.digests import file_digest
+from mobex.display import RECORD, as_csv, for_report
 from mobex.effects import COLUMNS, KEY_COLUMNS
 from mobex.errors import InputError
 from mobex.workbook.storage import lock, write_json, write_text
@@ -78,24 +80,34 @@ class Results:
     """A study's records. One made from other inputs, settings or code is kept but not shown."""
 
     def __init__(self, study: "Study") -> None:
-        self.study = study
+        self.study, self.folder = study, study.out / "results"
 
     def path(self, analysis: str, year: int | None, estimator: str | None) -> Path:
-        return self.study.out / "results" / f"{record_name(analysis, year, estimator)}.json"
+        return self.folder / f"{record_name(analysis, year, estimator)}.json"
+
+    def named(self, analysis: str, year: int | None, estimator: str | None = None) -> set[Path]:
+        """The files of an analysis, for one or all years and estimators."""
+        name = glob.escape(record_name(analysis, year, estimator))
+        patterns = [f"{name}.json"] + [f"{name}-*.json"] * (estimator is None)
+        return {path for pattern in patterns for path in self.folder.glob(pattern)}
 
     def is_listed(self, year: int | None, estimator: str | None) -> bool:
         return year in (None, *self.study.years) and estimator in (None, *self.study.estimators)
 
-    def is_current(self, fingerprint: str, year: int | None) -> bool:
-        return fingerprint in (self.study.fingerprint(year, on) for on in (False, True))
+    def _is_current(self, record: Record) -> bool:
+        fingerprints = (self.study.fingerprint(record.year, on) for on in (False, True))
+        return record.fingerprint in fingerprints and (
+            not record.listed or self.is_listed(record.year, record.estimator)
+        )
 
     def current(self) -> list[Record]:
-        return [
-            record
-            for record in _records(self.study.out)
-            if self.is_current(record.fingerprint, record.year)
-            and (not record.listed or self.is_listed(record.year, record.estimator))
-        ]
+        return list(filter(self._is_current, _records(self.study.out)))
+
+    def digest_of(self, name: str) -> str | None:
+        """A hash of one record's file, if that is there and current."""
+        path = self.folder / name
+        record = _read(path) if path.exists() else None
+        return file_digest(path) if record and self._is_current(record) else None
 
     def table(self, analysis: str) -> pd.DataFrame:
         """One analysis's rows, over all years and estimators; empty if it has not run."""
@@ -118,13 +130,13 @@ class Results:
         tables = [self._table(records, name).filter(COLUMNS) for name in analyses]
         return pd.concat(tables or [pd.DataFrame(columns=COLUMNS)], ignore_index=True)
 
-    def retire(self, paths: list[Path]) -> None:
+    def retire(self, paths: Iterable[Path]) -> None:
         """Keep some records, but no longer as current."""
-        for path in paths:
+        for path in filter(Path.exists, paths):
             write_json(path, json.loads(path.read_bytes()) | {"fingerprint": "retired"})
 
     def set_aside_damaged(self) -> None:
-        for path in (self.study.out / "results").glob("*.json"):
+        for path in self.folder.glob("*.json"):
             if _read(path) is None:
                 path.replace(path.with_suffix(".damaged"))
 
@@ -134,6 +146,8 @@ class Results:
             write_text(path, as_csv(self.effects()))
 
     def record(self, frame: pd.DataFrame, analysis: str | None = None) -> None:
+        from IPython.display import publish_display_data
+
         if frame.empty:
             return
         if analysis is not None:
@@ -164,6 +178,9 @@ class Results:
                 listed=self.is_listed(year, estimator),
                 rows=rows,
             )
-            write_json(self.path(name, year, estimator), vars(record))
+            write_json(path := self.path(name, year, estimator), vars(record))
+            if for_report():
+                # So the runner knows which notebook the record belongs to.
+                publish_display_data({RECORD: path.name, "text/plain": ""})
         if not for_report():  # The runner does it once, for all its notebooks.
             self.write_effects()

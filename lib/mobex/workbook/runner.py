@@ -1,6 +1,7 @@
 """`mobex run`: every notebook for every year and estimator, and then the report."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
@@ -10,7 +11,9 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from mobex.analyses import availability
+from mobex.display import listed
 from mobex.errors import InputError, unknown
+from mobex.estimators import REGISTRY
 from mobex.study.study import Study
 from mobex.workbook import places
 from mobex.workbook.backends import Backend, Cluster, Local
@@ -19,13 +22,19 @@ from mobex.workbook.jobs import SUMMARY, Job, Notebook, find_notebooks, plan
 from mobex.workbook.manifest import write_manifest
 from mobex.workbook.report import write_report
 from mobex.workbook.results import Record
-from mobex.workbook.runs import bring_up_to_date
+from mobex.workbook.runs import bring_up_to_date, failure, records
 from mobex.workbook.storage import lock, remove_abandoned
 
 
 class Outcome(NamedTuple):
     report: Path
     failures: list[tuple[Job, str]]
+
+
+class Done(NamedTuple):
+    job: Job
+    error: str
+    records: list[str]
 
 
 def run(
@@ -37,7 +46,7 @@ def run(
     scheduler: str | None = None,
 ) -> Outcome:
     """Run what is asked for (by default everything), unless it is already up to date."""
-    workbook = find_notebooks(places.notebook_folder())
+    workbook = find_notebooks()
     for name in notebooks:
         if name not in workbook:
             raise InputError(unknown("notebook", name, workbook))
@@ -52,19 +61,38 @@ def run(
         print(reason, file=sys.stderr)
     wanted = notebooks or [name for name, found in workbook.items() if found.runs_unasked(study)]
     analyses = [workbook[name] for name in dict.fromkeys(wanted) if name != SUMMARY]
+    for notebook in analyses:
+        if "out" not in notebook.parameters and study.out != places.output_folder(study.name, None):
+            raise InputError(f"{notebook.path.name}: for `--out`, its parameters cell needs `out`.")
     planned = plan(study, analyses, chosen_years, chosen_estimators)
+    planned += _to_weigh_again(study, list(workbook.values()), planned)
     summary = [Job(study, workbook[SUMMARY])] if SUMMARY in workbook else []
     backend = Local(jobs) if scheduler is None else Cluster(scheduler)
     remove_abandoned(study.out)
     progress = tqdm(total=len(planned) + len(summary), unit="notebook", desc=study.name)
     with progress, closing(backend):
-        failures = _run_all(sorted(planned, key=_turn), backend, progress)
+        done: list[Done] = []
+        for later in (False, True):
+            stage = [job for job in planned if job.notebook.weighs_others == later]
+            done += _run_all(sorted(stage, key=_turn), backend, progress)
+        _refuse_shared_records(study, done)
         with lock(study.out / "report"):
-            failures += _run_all(summary, backend, progress)
+            done += _run_all(summary, backend, progress)
             study.results.write_effects()
             write_manifest(study)
             report = write_report(study, _reported(study, list(workbook.values()), planned))
-    return Outcome(report, failures)
+    return Outcome(report, [(one.job, one.error) for one in done if one.error])
+
+
+def _to_weigh_again(study: Study, notebooks: list[Notebook], planned: list[Job]) -> list[Job]:
+    """Earlier runs whose conclusions the planned ones may change."""
+    weighing = _reported(study, [one for one in notebooks if one.weighs_others], planned)
+    names = {job.name for job in planned}
+    return [
+        job
+        for job in weighing
+        if job.name not in names and any(study.results.digest_of(p.name) for p in job.namesakes())
+    ]
 
 
 def _turn(job: Job) -> int:
@@ -76,27 +104,48 @@ def _turn(job: Job) -> int:
     return 3
 
 
-def _run_all(jobs: list[Job], backend: Backend, progress: tqdm) -> list[tuple[Job, str]]:
+def _run_all(jobs: list[Job], backend: Backend, progress: tqdm) -> list[Done]:
     """Each thread only waits for its job's kernel, which is a process of its own."""
-    errors = {}
+
+    def attempt(job: Job, wait: bool) -> Done | None:
+        executed = bring_up_to_date(job, backend, wait)
+        return None if executed is None else Done(job, failure(executed), list(records(executed)))
+
+    done: dict[str, Done] = {}
     with ThreadPoolExecutor(backend.capacity) as pool:
         try:
-            running = {pool.submit(bring_up_to_date, job, backend): job for job in jobs}
-            for finished in as_completed(running):
-                name = running[finished].name
-                errors[name] = finished.result()
-                progress.set_postfix_str(name, refresh=False)
-                progress.update()
+            # Those that another task of a job array is running are waited for last.
+            for wait in (False, True):
+                running = [pool.submit(attempt, j, wait) for j in jobs if j.name not in done]
+                for finished in filter(None, (one.result() for one in as_completed(running))):
+                    done[finished.job.name] = finished
+                    progress.set_postfix_str(finished.job.name, refresh=False)
+                    progress.update()
         except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
             backend.close()
             raise
-    return [(job, errors[job.name]) for job in jobs if errors[job.name]]
+    return [done[job.name] for job in jobs]
+
+
+def _refuse_shared_records(study: Study, done: list[Done]) -> None:
+    """A copy of a notebook records under the original's name, and either might have won."""
+    authors = defaultdict[str, set[str]](set)
+    for job, _, names in done:
+        for name in names:
+            authors[name].add(job.notebook.path.stem)
+    if shared := [name for name, notebooks in authors.items() if len(notebooks) > 1]:
+        study.results.retire(study.results.folder / name for name in shared)
+        study.results.write_effects()
+        raise InputError(
+            f"The notebooks {listed(sorted(authors[shared[0]]))} both record {shared[0]}. Move "
+            "one out of notebooks/, or give it a name of its own: study.record(rows, 'mine')."
+        )
 
 
 def _reported(study: Study, notebooks: list[Notebook], just_run: list[Job]) -> list[Job]:
     """The study's own jobs, and any for other years and estimators that were asked for."""
     runs: list[Job | Record] = [*just_run, *study.results.current()]
     years = {*study.years, *(run.year for run in runs if run.year is not None)}
-    estimators = [*study.estimators, *(run.estimator for run in runs if run.estimator)]
+    estimators = [*study.estimators, *(run.estimator for run in runs if run.estimator in REGISTRY)]
     return plan(study, notebooks, sorted(years, key=str), list(dict.fromkeys(estimators)))

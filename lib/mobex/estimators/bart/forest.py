@@ -26,8 +26,8 @@ def mean_change(
 ) -> np.ndarray:
     """For each forest, the weighted mean over rows of forest(after) - forest(before).
 
-    `before` and `after` are (predictors, rows) bins. With `by_row`, it is instead each row's mean
-    over the forests.
+    `before` and `after` are (predictors, rows) bins. With `by_row`, it is instead the mean over the
+    forests of each row's change, and of its square.
     """
     root = masks.every_row(len(weights))
     # Walking a tree, the stack holds the node in hand and at most one right child a level.
@@ -36,9 +36,9 @@ def mean_change(
     moved = (before != after).any(axis=1)
     equal = bool((weights == weights[0]).all())
     relative = np.ones(0) if equal and not by_row else weights / weights.mean()
-    totals = np.zeros(len(weights) * by_row)
-    sums = _sum_changes(*forests, bins, moved, relative, totals, root, stack)
-    return totals / len(sums) if by_row else sums / len(weights)
+    moments = np.zeros((2, len(weights) * by_row))
+    sums = _sum_changes(*forests, bins, moved, relative, moments, root, stack)
+    return moments / len(sums) if by_row else sums / len(weights)
 
 
 @helper
@@ -102,11 +102,11 @@ def _sum_changes(
     bins: np.ndarray,
     moved: np.ndarray,
     weights: np.ndarray,
-    totals: np.ndarray,
+    moments: np.ndarray,
     root: np.ndarray,
     stack: np.ndarray,
 ) -> np.ndarray:
-    sums, end = np.zeros(node_counts.size), 0
+    sums, totals, end = np.zeros(node_counts.size), np.zeros(moments.shape[1]), 0
     for forest in range(node_counts.size):
         forest_end = end + node_counts[forest]
         while end < forest_end:
@@ -121,4 +121,8 @@ def _sum_changes(
                 sums[forest] += _tree_change(
                     predictor[tree], value[tree], bins, weights, totals, root, stack
                 )
+        for row in range(totals.size):
+            moments[0, row] += totals[row]
+            moments[1, row] += totals[row] ** 2
+            totals[row] = 0
     return sums

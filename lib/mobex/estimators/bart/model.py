@@ -158,10 +158,11 @@ class BartModel(OutcomeModel):
         before, after, rows, shares = contrast
         nodes = (trace["forests"][name].to_numpy() for name in ("predictor", "value", "node_count"))
         bins = self._bins(before, rows), self._bins(after, rows)
-        return self.scale * forest.mean_change(forest.Forests(*nodes), *bins, shares, by_row)
+        return forest.mean_change(forest.Forests(*nodes), *bins, shares, by_row)
 
     def contrast(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
-        return self._changes(trace, contrast, False).reshape(trace["posterior"]["sigma"].shape)
+        draws = self.scale * self._changes(trace, contrast, by_row=False)
+        return draws.reshape(trace["posterior"]["sigma"].shape)
 
     def unit_changes(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
-        return self._changes(trace, contrast, True)
+        return self._changes(trace, contrast, by_row=True) * [[self.scale], [self.scale**2]]

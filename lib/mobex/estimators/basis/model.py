@@ -95,5 +95,7 @@ class BasisModel(OutcomeModel):
         return trace["posterior"]["coefficients"].to_numpy() @ self.terms.change(contrast)
 
     def unit_changes(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
-        mean = trace["posterior"]["coefficients"].to_numpy().mean(axis=(0, 1))
-        return self.terms.changes(contrast) @ mean
+        changes = self.terms.changes(contrast)
+        draws = trace["posterior"]["coefficients"].to_numpy().reshape(-1, changes.shape[1])
+        squares = np.einsum("ij,ij->i", changes @ (draws.T @ draws / len(draws)), changes)
+        return np.array([changes @ draws.mean(axis=0), squares])

@@ -1,11 +1,15 @@
 """The basis model's columns Z, whose coefficients are beta and then zeta."""
 
-import copy
-
 import numpy as np
 
 from mobex.estimators.design import Contrast, Design, Exposures
 from mobex.estimators.splines import Basis, expand
+
+
+def by_time(time_at_home: np.ndarray, home: np.ndarray, away: np.ndarray) -> np.ndarray:
+    """Z, from tau, phi(W) and phi(G). Without mobility, phi(G) has no columns."""
+    home, away = time_at_home[:, None] * home, (1 - time_at_home[:, None]) * away
+    return np.hstack([home + away, away]) if away.shape[1] else home
 
 
 class Terms:
@@ -18,19 +22,9 @@ class Terms:
         # Which exposure each of beta's coefficients belongs to.
         self.exposure = np.repeat(np.arange(len(self.bases)), [basis.size for basis in self.bases])
 
-    def on(self, design: Design) -> "Terms":
-        """The same bases, with another tau or G."""
-        terms = copy.copy(self)
-        terms.design = design
-        return terms
-
     def at(self, state: Exposures, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        at_home = self.design.time_at_home[rows, None]
-        home = at_home * expand(self.bases, state.home[rows])
-        if not self.design.has_away:
-            return home
-        away = (1 - at_home) * expand(self.bases, state.away[rows])
-        return np.hstack([home + away, away])
+        home, away = (expand(self.bases, values[rows]) for values in state)
+        return by_time(self.design.time_at_home[rows], home, away)
 
     def fitted(self) -> np.ndarray:
         """What the outcome is regressed on: Z, or its change since the earlier year."""
