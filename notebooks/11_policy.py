@@ -57,9 +57,9 @@ for case in cases:
 # ## Who gains
 #
 # The maps show the change in each area's own rate. Pale blue around a cleaned area is the gain of
-# people who travel into it. Where the model cannot tell an area's gain from a loss, the colour is
-# sand; trees seldom can, even when the total is clear. The tables split the effect among the
-# study's groups of areas, and a group gains more if it is larger or has dirtier air to begin with.
+# people who travel into it. An area is hatched where the model cannot tell its gain from a loss;
+# trees seldom can, even when the total is clear. The tables split the effect among the study's
+# groups of areas, and a group gains more if it is larger or has dirtier air to begin with.
 
 # %%
 for case in cases:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import CenteredNorm, FuncNorm, Normalize, to_rgba
+from matplotlib.colors import CenteredNorm, FuncNorm, Normalize
 from matplotlib.patches import Patch
 from scipy.special import ndtri
 
@@ -22,7 +22,8 @@ from mobex.plots.canvas import canvas
 from mobex.plots.theme import Chart, figure
 from mobex.study.study import Study
 
-UNCERTAIN = "#d9c98c"
+# In pixels of the map.
+HATCH_SPACING, HATCH_WIDTH = 24, 6
 NO_GEOMETRY = display.say(
     "Maps: skipped, because the study has no shapes. The key `geometry` turns them on.",
     kind="caution",
@@ -47,7 +48,7 @@ def _maps(
 ) -> Chart | display.Shown:
     """A map of each column, which is indexed by unit and named for its title.
 
-    The `uncertain` units get one flat colour in place of their values.
+    The `uncertain` units are hatched.
     """
     if study.settings.geometry is None:
         return NO_GEOMETRY
@@ -61,13 +62,17 @@ def _maps(
     for axes, (title, column) in zip(panels, values.items(), strict=True):
         # The last colour, which is clear, is for the pixels of no area.
         colours = scale.to_rgba(np.ma.masked_invalid(np.append(column, np.nan)), bytes=True)
-        colours[:-1][ids.isin(uncertain)] = np.round(255 * np.array(to_rgba(UNCERTAIN)))
-        axes.imshow(colours[pixels], interpolation="nearest")
+        image = colours[pixels]
+        if len(uncertain):
+            diagonal = np.add.outer(*map(np.arange, pixels.shape)) % HATCH_SPACING < HATCH_WIDTH
+            image[diagonal & np.append(ids.isin(uncertain), False)[pixels]] = 255
+        axes.imshow(image, interpolation="nearest")
         axes.set_title(textwrap.fill(title, 100 // len(panels)))
         axes.set_axis_off()
     if len(uncertain):
         words = "could gain or lose: its own 95% interval includes zero"
-        chart.legend(handles=[Patch(color=UNCERTAIN, label=words)], loc="outside upper left")
+        key = Patch(facecolor="#999999", edgecolor="white", hatch="//////", label=words)
+        chart.legend(handles=[key], loc="outside upper left")
     bar: dict[str, Any] = {"location": "bottom", "shrink": 0.5, "aspect": 30, "extend": "both"}
     chart.colorbar(scale, ax=panels, label=label, format="{x:,g}", ticks=_ticks(scale.norm), **bar)
     return chart
