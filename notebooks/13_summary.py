@@ -106,7 +106,7 @@ summary.gaps(study)
 # Does the shift stay within the data? This is the worst of all years.
 
 # %%
-positivity.describe(study.results.table("positivity"))
+positivity.describe(summary.table(study, "positivity"))
 
 # %% [markdown]
 # ## Does mobility change the answer?
@@ -229,14 +229,14 @@ exposures.describe(study, study.years[-1], exposures.compare(areas))
 # Over the years, look for falling levels, and for whether home and away exposure drift apart.
 
 # %%
-plots.exposure_trends(study, study.results.table("exposures"))
+plots.exposure_trends(study, summary.table(study, "exposures"))
 
 # %% [markdown]
 # Errors in the flows matter little if the estimate stays near the dashed line when noise is added
 # to them. (The paper's figure 16.)
 
 # %%
-plots.noisy_mobility(study, noisy_mobility.latest(study.results.table("noisy_mobility")))
+plots.noisy_mobility(study, noisy_mobility.latest(summary.table(study, "noisy_mobility")))
 
 # %% [markdown]
 # ## Methods

@@ -193,6 +193,9 @@ def test_two_notebooks_may_not_record_the_same_thing(files):
     assert done.returncode == 2
     assert "14_mine and 15_copy both record" in done.stderr
     assert files.load().results.effects().empty
+    own_notebook(files, "15_copy", "study.record(rows, 'another')")
+    assert command("run", files.write(), *chosen, "--jobs", 1, cwd=files.folder).returncode == 0
+    assert set(files.load().results.effects()["analysis"]) == {"mine", "another"}
 
 
 def test_an_input_that_changes_during_a_run_stops_it(files):

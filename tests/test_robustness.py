@@ -245,9 +245,9 @@ def test_scales_and_methods_follow_the_settings(files):
     assert rows["outcome"] == pytest.approx(yearly["estimate"].mean())
     assert rows["per_unit"] == pytest.approx(rows["outcome"] / study.shift().by["a"])
     assert rows["per_iqr"] == pytest.approx(rows["per_unit"] * np.ptp(home.quantile([0.25, 0.75])))
-    # The mean outcome is rounded, by two areas' worth at most, so as to give none of them away.
+    # The mean outcome is rounded, to one area's worth at most, so as to give none of them away.
     baseline, exact = 100 * rows["outcome"] / rows["percent"], files.table["y"][120:].mean()
-    assert 1e-9 < abs(baseline / exact - 1) < 2 / 120
+    assert 1e-9 < abs(baseline / exact - 1) < 0.5 / 120
     text = methods_text.paragraph(study, yearly).text
     for phrase in (
         "120 areas",

@@ -375,18 +375,31 @@ def test_money_is_no_category(files):
         files.load()
 
 
-def test_a_part_without_a_row_of_deaths_is_not_taken_for_zero(files):
+@pytest.mark.parametrize("census", [False, True])
+def test_a_part_without_a_row_of_deaths_is_not_taken_for_zero(files, census):
     parts = halves(files).assign(y=10).reset_index(drop=True)
     parts.loc[:, ["id", "year", "y"]].drop(index=600).to_csv("deaths.csv", index=False)
     files.table, files.settings["outcome"] = parts.drop(columns="y"), {"kind": "count"}
     files.settings["tables"] = [
         {"file": name, "crosswalk": {"prefix": 5}} for name in ("table.csv", "deaths.csv")
     ]
+    if census:
+        files.table.loc[files.table["year"] > 2000, "people"] = np.nan
+        files.settings["tables"][0] |= {"fill": "carry", "weight": "equal"}
     study = files.load()
     assert list(study.cross_section(2001).events.round(6)) == [20] * 120
     assert list(study.cross_section(2001).units.difference(study.cross_section(2002).units)) == [
         "00000"
     ]
+
+
+def test_a_code_that_only_the_deaths_still_use_loses_nothing(files):
+    deaths = files.table[["id", "year"]].assign(y=np.arange(360) % 17)
+    deaths.replace({"id": {"00017": "00999"}}).to_csv("deaths.csv", index=False)
+    files.table, files.settings["outcome"] = files.table.drop(columns="y"), {"kind": "count"}
+    renamed = {"crosswalk": {"codes": {"00999": "00017"}}}
+    files.settings["tables"] = [{"file": name} | renamed for name in ("table.csv", "deaths.csv")]
+    np.testing.assert_allclose(files.load().cross_section().events, deaths["y"][240:])
 
 
 def test_a_small_area_may_have_no_deaths_but_a_missing_file_is_not_that(files, strata):

@@ -29,9 +29,9 @@ def may_show_split(data: CrossSection, groups: Collection[np.ndarray]) -> bool:
 
 
 def coarse_mean(values: pd.Series, weights: np.ndarray | None = None) -> float:
-    """Rounded by about two areas' worth, so that a mean with one area fewer does not reveal it."""
+    """Rounded to about one area's worth, so that a mean with one area fewer does not reveal it."""
     mean = float(np.average(values, weights=weights))
-    step = 2.0 ** np.ceil(np.log2(2 * abs(mean or 1) / len(values)))
+    step = 2.0 ** np.floor(np.log2(abs(mean or 1) / len(values)))
     return step * round(mean / step)
 
 

@@ -39,10 +39,8 @@ def _gaps(study: Study) -> str:
     for table in study.settings.tables:
         by_column = table.fill if isinstance(table.fill, dict) else {table.file: table.fill}
         filled += [f"{ways[way]} for {Path(name).name}" for name, way in by_column.items() if way]
-    start = f"Years without a value were {listed(filled)}, though never for an outcome. " * bool(
-        filled
-    )
-    return f"{start}Areas with a missing value were left out."
+    years = f"Years without a value were {listed(filled)}, though never for an outcome. "
+    return years * bool(filled) + "Areas with a missing value were left out."
 
 
 def _mobility(study: Study) -> str:

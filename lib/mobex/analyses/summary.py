@@ -17,14 +17,18 @@ def extra_years(study: Study) -> list[int]:
     return sorted(years - {*study.years}) if years & {*study.years} else []
 
 
-def recorded(study: Study, analysis: str, year: int | None = None) -> pd.DataFrame:
-    """The effects that a notebook has recorded, by year and in the study's order of estimators.
-
-    They are those of the study's own years or, given one, of that year; and any pooled ones.
-    """
-    rows = effects.frame(study.results.table(analysis).to_dict("records"))
+def table(study: Study, analysis: str, year: int | None = None) -> pd.DataFrame:
+    """What a notebook has recorded for the study's own years, or for one; and what is pooled."""
+    rows = study.results.table(analysis)
+    if "year" not in rows:
+        return rows
     wanted = rows["year"].isin([year]) if year else ~rows["year"].isin(extra_years(study))
-    rows = rows[wanted | rows["year"].isna()]
+    return rows[wanted | rows["year"].isna()]
+
+
+def recorded(study: Study, analysis: str, year: int | None = None) -> pd.DataFrame:
+    """`table` for effects, by year and in the study's order of estimators."""
+    rows = effects.frame(table(study, analysis, year).to_dict("records"))
     order = list(dict.fromkeys([*study.estimators, *rows["estimator"]]))
     return rows.sort_values(
         ["year", "estimator"],

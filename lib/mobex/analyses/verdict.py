@@ -25,14 +25,18 @@ def other_estimates(
     return main_effects, effects.combined([within_areas, panels[panels["variant"] != "main"]], "")
 
 
-# A policy page asks for each policy, for the ranking and for every move of its controls.
+# A policy page asks for each policy, for the ranking and for its controls.
 @lru_cache(2)
-def doubts(study: Study, year: int | None, exposures: str) -> str:
-    """The robustness notebook's warning for any exposure set, from the same stored fits."""
+def _checks(study: Study, year: int | None, exposures: str) -> pd.DataFrame:
     main = Linearised(study.fit(year, "basis", exposures))
     checks = [specifications.estimate(study, main), placebos.estimate(study, main)]
+    return effects.combined(checks, "robustness")
+
+
+def doubts(study: Study, year: int | None, exposures: str) -> str:
+    """The robustness notebook's warning for any exposure set, from the same stored fits."""
     others = dissent.rivals(*other_estimates(study, year, exposures))
-    return dissent.warning(effects.combined(checks, "robustness"), others)
+    return dissent.warning(_checks(study, year, exposures), others)
 
 
 def _when(years: Years, among: Years) -> str:

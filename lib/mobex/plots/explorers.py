@@ -157,6 +157,7 @@ class PolicyBuilder(Explorer):
 
     def __init__(self, study: Study, year: int | None, estimators: list[str]) -> None:
         self.year, self._fit = year, cache(partial(study.fit, year))
+        self._doubts = cache(partial(verdict.doubts, study, year))
         self._comparisons = cache(partial(policy.comparison_fits, study, year))
         super().__init__(
             study,
@@ -185,7 +186,7 @@ class PolicyBuilder(Explorer):
             Shift(by={name: -amount}, **shared),
             Cap(at={name: amount}, **shared),
         )[list(self.KINDS).index(kind)]
-        doubts = verdict.doubts(study, self.year, holder)
+        doubts = self._doubts(holder)
         case = policy.Assessment(study, fit, chosen, self._comparisons(holder), doubts=doubts)
         total = lines(study, case.rows).set_index("line").loc[PART_NAMES["total"]]
         scale = policy.main_scale(study)[1]

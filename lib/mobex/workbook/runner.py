@@ -65,16 +65,16 @@ def run(
         if "out" not in notebook.parameters and study.out != places.output_folder(study.name, None):
             raise InputError(f"{notebook.path.name}: for `--out`, its parameters cell needs `out`.")
     planned = plan(study, analyses, chosen_years, chosen_estimators)
-    planned += _to_weigh_again(study, list(workbook.values()), planned)
     summary = [Job(study, workbook[SUMMARY])] if SUMMARY in workbook else []
     backend = Local(jobs) if scheduler is None else Cluster(scheduler)
     remove_abandoned(study.out)
     progress = tqdm(total=len(planned) + len(summary), unit="notebook", desc=study.name)
     with progress, closing(backend):
-        done: list[Done] = []
-        for later in (False, True):
-            stage = [job for job in planned if job.notebook.weighs_others == later]
-            done += _run_all(sorted(stage, key=_turn), backend, progress)
+        first = [job for job in planned if not job.notebook.weighs_others]
+        done = _run_all(sorted(first, key=_turn), backend, progress)
+        weighing = _to_weigh(study, list(workbook.values()), planned)
+        progress.total += len(first) + len(weighing) - len(planned)
+        done += _run_all(sorted(weighing, key=_turn), backend, progress)
         _refuse_shared_records(study, done)
         with lock(study.out / "report"):
             done += _run_all(summary, backend, progress)
@@ -84,14 +84,14 @@ def run(
     return Outcome(report, [(one.job, one.error) for one in done if one.error])
 
 
-def _to_weigh_again(study: Study, notebooks: list[Notebook], planned: list[Job]) -> list[Job]:
-    """Earlier runs whose conclusions the planned ones may change."""
+def _to_weigh(study: Study, notebooks: list[Notebook], planned: list[Job]) -> list[Job]:
+    """The planned jobs that weigh others' estimates, and earlier ones that those may have moved."""
     weighing = _reported(study, [one for one in notebooks if one.weighs_others], planned)
     names = {job.name for job in planned}
     return [
         job
         for job in weighing
-        if job.name not in names and any(study.results.digest_of(p.name) for p in job.namesakes())
+        if job.name in names or any(study.results.digest_of(p.name) for p in job.namesakes())
     ]
 
 
@@ -129,17 +129,18 @@ def _run_all(jobs: list[Job], backend: Backend, progress: tqdm) -> list[Done]:
 
 
 def _refuse_shared_records(study: Study, done: list[Done]) -> None:
-    """A copy of a notebook records under the original's name, and either might have won."""
+    """Either might have won, as when a copy of a notebook records under the original's name."""
     authors = defaultdict[str, set[str]](set)
     for job, _, names in done:
         for name in names:
-            authors[name].add(job.notebook.path.stem)
-    if shared := [name for name, notebooks in authors.items() if len(notebooks) > 1]:
+            authors[name].add(job.name)
+    if shared := [name for name, jobs in authors.items() if len(jobs) > 1]:
         study.results.retire(study.results.folder / name for name in shared)
         study.results.write_effects()
         raise InputError(
-            f"The notebooks {listed(sorted(authors[shared[0]]))} both record {shared[0]}. Move "
-            "one out of notebooks/, or give it a name of its own: study.record(rows, 'mine')."
+            f"{listed(sorted(authors[shared[0]])[:2])} both record {shared[0]}. Each notebook "
+            "needs a name of its own in study.record(rows, name), and one that runs for each year "
+            "or estimator needs such a column in its rows."
         )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import nbformat
 from filelock import Timeout
@@ -46,12 +47,21 @@ def _execute(job: Job, backend: Backend, earlier: NotebookNode | None) -> Notebo
     written |= {name for name, _ in _stamps(job).items() - before.items()}
     results, kept = job.study.results, set() if error else written
     # What this run did not write came from the notebook as it was before.
-    names = {*before, *written, *(records(earlier) if earlier else ())}
+    names = {*before, *written, *_still_its_own(job, earlier)}
     results.retire(results.folder / name for name in names - kept)
     digests = {name: results.digest_of(name) for name in sorted(kept)}
     executed.metadata["mobex"] = {"key": key, "records": digests, "error": error}
     write_text(job.executed_path, nbformat.writes(executed))
     return executed
+
+
+def _still_its_own(job: Job, earlier: NotebookNode | None) -> list[str]:
+    """Of an earlier run's records, those that no other notebook has written since."""
+    if earlier is None:
+        return []
+    ran = job.executed_path.stat().st_mtime_ns
+    paths = filter(Path.exists, (job.study.results.folder / name for name in records(earlier)))
+    return [path.name for path in paths if path.stat().st_mtime_ns <= ran]
 
 
 def _stamps(job: Job) -> dict[str, int]:

@@ -50,11 +50,13 @@ def read(path: Path, options: TableFile, key: str | None) -> Source:
 
 def _decimal_of_text(cells: pd.DataFrame) -> str | None:
     """Of the numbers that are stored as text. Those stored as numbers show no mark."""
-    values = cells.to_numpy().ravel()
-    text = pd.Series([cell.strip() for cell in values if isinstance(cell, str)], dtype="str")
-    doubtful = text[text.str.fullmatch(EITHER_WAY)].str.contains(".", regex=False).any()
-    has_fractions = any(isinstance(cell, float) for cell in values)
-    return decimal_mark(text.to_frame(), "\t") or ("." if has_fractions and not doubtful else None)
+    text = cells.map(lambda cell: cell.strip() if isinstance(cell, str) else "")
+    shown = decimal_mark(text, "\t")
+    if shown == "." or not any(isinstance(cell, float) for cell in cells.to_numpy().flat):
+        return shown
+    values = pd.Series(text.to_numpy().ravel(), dtype="str")
+    may_be_thousands = values.str.fullmatch(EITHER_WAY) & values.str.contains(".", regex=False)
+    return None if may_be_thousands.any() else "."
 
 
 def _written(cell: object, decimal: str | None) -> object:

@@ -37,9 +37,8 @@ def read_entries(
         people = [
             piece for own in alike for piece in _pieces(own) if piece.name == columns.population
         ]
-        tables.append(
-            _moved(entry, files, Crosswalk(entry.crosswalk, folder), columns.outcome, people)
-        )
+        crosswalk = Crosswalk(entry.crosswalk, folder)
+        tables.append(_moved(entry, files, crosswalk, columns, people))
     return tables
 
 
@@ -67,14 +66,15 @@ def _read(
 
 
 def _moved(
-    entry: Table, files: list[Contents], crosswalk: Crosswalk, outcome: str, people: list[Piece]
+    entry: Table, files: list[Contents], crosswalk: Crosswalk, columns: Columns, people: list[Piece]
 ) -> Contents:
     """`people` are other tables' populations, by the same old ids."""
     pieces, merged = _pieces(files), []
     for name in dict.fromkeys(piece.name for piece in pieces):
         whole = merging.stacked([piece for piece in pieces if piece.name == name])
-        if people and name == outcome and whole.kind == "count" and "stratum" not in whole.keys:
-            whole = _with_absent_parts(whole, people)
+        is_events = whole.kind == "count" and name not in (columns.population, *entry.sums)
+        if people and is_events and "stratum" not in whole.keys:
+            whole = _with_absent_parts(whole, people, crosswalk)
         merged.append(merging.through(crosswalk, whole))
     ids = pd.concat(contents.ids for contents in files)
     ids = crosswalk(ids)["to"].drop_duplicates().rename(ids.name)
@@ -82,17 +82,25 @@ def _moved(
     return dataclasses.replace(files[0], name=entry.file, ids=ids, pieces=merged, notes=notes)
 
 
-def _with_absent_parts(events: Piece, people: list[Piece]) -> Piece:
+def _with_absent_parts(events: Piece, people: list[Piece], crosswalk: Crosswalk) -> Piece:
     """With a missing value wherever people have no row of events, lest that pass for zero."""
     rows = events.rows.astype({"unit": "str"})
-    parts = pd.concat(p.rows[p.rows["value"] > 0].filter(events.keys) for p in people)
-    parts["unit"] = spelled_like(
-        parts["unit"].reset_index(drop=True), pd.Index(rows["unit"].unique())
-    ).array
+    parts = pd.concat(piece.rows[piece.rows["value"] > 0] for piece in people)
+    codes, ids = pd.factorize(parts["unit"].astype("str"))
+    ids = spelled_like(pd.Series(ids), pd.Index(rows["unit"].unique()))
+    parts = parts.assign(unit=ids.array.take(codes), position=codes).merge(crosswalk(ids))
+    parts["counted"] = parts.pop("year").fillna(0) if "year" in parts else 0
+    # An area of one part has merely changed its code.
+    parts = parts.drop_duplicates(["unit", "to", "counted"])
+    years_counted, parts = (
+        parts["counted"].unique(),
+        parts[parts.duplicated(["to", "counted"], keep=False)],
+    )
     if "year" in rows:
-        years = rows[["year"]].drop_duplicates()
-        parts = parts.merge(years, how="inner" if "year" in parts else "cross")
-    rows = rows.merge(parts.drop_duplicates(), how="outer", indicator="origin")
+        years = rows["year"].unique()
+        nearest = years_counted[abs(years[:, None] - years_counted).argmin(axis=1)]
+        parts = parts.merge(pd.DataFrame({"year": years, "counted": nearest}))
+    rows = rows.merge(parts[events.keys].drop_duplicates(), how="outer", indicator="origin")
     if "weight" in rows:
         rows["weight"] = rows["weight"].mask(rows["origin"] == "right_only", 1.0)
     return dataclasses.replace(events, rows=rows.drop(columns="origin"))
