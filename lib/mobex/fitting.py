@@ -15,6 +15,7 @@ from mobex.effects import Average, Effect, Part
 from mobex.errors import InputError, UnsupportedShiftError, unknown
 from mobex.estimators import estimator_class, parse_options
 from mobex.estimators.design import Contrast, Design, Exposures
+from mobex.estimators.linear import distinct
 from mobex.estimators.protocols import OutcomeModel, WeightingEstimator, Weights
 from mobex.policies import Policy, Shift
 from mobex.study.cross_section import CrossSection
@@ -292,6 +293,8 @@ def _noise(data: CrossSection) -> np.ndarray | None:
 def design_of(data: CrossSection, mobility: Mobility, spatial: bool = False) -> Design:
     """The arrays that an estimator is given."""
     covariates = data.covariate_matrix()
+    # A repeated covariate would get twice its share of the trees' splits.
+    covariates = covariates.loc[:, distinct(covariates.to_numpy())]
     columns, names = covariates.to_numpy(), tuple(covariates.columns)
     at_home, away = data.time_at_home.to_numpy(), data.away.to_numpy()
     earlier = data.earlier

@@ -1,6 +1,7 @@
 """What every estimator is given: plain arrays, with one row per unit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,14 @@ def adjacency(edges: np.ndarray, size: int) -> sparse.csr_array:
     return one_way + one_way.T
 
 
+def order_by_content(home: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """Positions in an order that neither ids, the order of rows nor units of measurement affect.
+
+    Whatever is drawn or chosen by position, as folds and blocks are, is chosen in this order.
+    """
+    return np.lexsort([outcome, *home.T])
+
+
 @dataclass(frozen=True)
 class Design:
     """The data of one fit."""
@@ -61,6 +70,11 @@ class Design:
     @property
     def has_away(self) -> bool:
         return self.observed.away.shape[1] > 0
+
+    @cached_property
+    def rank(self) -> np.ndarray:
+        """Each unit's place in `order_by_content`."""
+        return np.argsort(order_by_content(self.observed.home, self.outcome))
 
     def predictors(self, state: Exposures) -> np.ndarray:
         """(W, G, X) in the given state."""

@@ -14,7 +14,7 @@ from pydantic import Field
 from mobex.errors import UnsupportedShiftError
 from mobex.estimators.design import Contrast, Exposures
 from mobex.estimators.ipw import Features, Ipw, IpwOptions
-from mobex.estimators.linear import Regression, weighted_gram
+from mobex.estimators.linear import Regression, varies, weighted_gram, whitening
 from mobex.estimators.precision import precision_weights
 from mobex.estimators.protocols import Weighted
 from mobex.estimators.splines import COVARIATE_KNOTS, Basis, expand
@@ -30,9 +30,15 @@ class DoublyRobustOptions(IpwOptions):
 
 
 def _least_squares(columns: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The intercept and then the slopes."""
-    design = np.column_stack([np.ones(len(columns)), columns])
-    return np.linalg.lstsq(weighted_gram(design, weights), design.T @ (weights * values), 1e-10)[0]
+    """The intercept and then the slopes.
+
+    All is centred first, or a column that is constant in a fold would share in the intercept.
+    """
+    centres, level = (np.average(x, axis=0, weights=weights) for x in (columns, values))
+    centred = columns - centres
+    root = whitening(weighted_gram(centred, weights), at_least=weights.sum())
+    slopes = root @ (root.T @ (centred.T @ (weights * (values - level))))
+    return np.append(level - centres @ slopes, slopes)
 
 
 class DoublyRobust(Ipw):
@@ -42,7 +48,7 @@ class DoublyRobust(Ipw):
     @cached_property
     def _fold(self) -> np.ndarray:
         order = np.random.default_rng(self.seed).permutation(len(self.design.outcome))
-        return order % self.options.folds
+        return order[self.design.rank] % self.options.folds
 
     @cached_property
     def _outcome_bases(self) -> tuple[list[Basis], np.ndarray]:
@@ -55,16 +61,20 @@ class DoublyRobust(Ipw):
         bases, covariates = self._outcome_bases
         return np.hstack([*(expand(bases, values) for values in state), covariates])
 
+    def _predictors(self, state: Exposures) -> np.ndarray:
+        """In SDs from the mean, since the trees work in single precision."""
+        observed = self.design.predictors(self.design.observed)
+        kept = varies(observed)
+        observed = observed[:, kept]
+        return (self.design.predictors(state)[:, kept] - observed.mean(axis=0)) / observed.std(axis=0)
+
     def _boosted(
         self, rows: np.ndarray, residuals: np.ndarray, weights: np.ndarray
     ) -> Callable[[np.ndarray], np.ndarray]:
         """Trees for what the splines leave, for as many rounds as help on a held-out fifth."""
         import xgboost
 
-        predictors, held_out = (
-            self.design.predictors(self.design.observed)[rows],
-            np.arange(len(rows)) % 5 == 0,
-        )
+        predictors, held_out = self._predictors(self.design.observed)[rows], np.arange(len(rows)) % 5 == 0
         scale = residuals.std() or 1.0
         train, test = (
             xgboost.DMatrix(
@@ -81,7 +91,7 @@ class DoublyRobust(Ipw):
             callbacks=[stopping],
             verbose_eval=False,
         )
-        return lambda values: scale * trees.inplace_predict(values)
+        return lambda values: float(scale) * trees.inplace_predict(values).astype(float)
 
     @cached_property
     def _outcome_models(self) -> list[tuple[np.ndarray, Callable[[np.ndarray], np.ndarray] | None]]:
@@ -90,6 +100,7 @@ class DoublyRobust(Ipw):
         weights = precision_weights(design, columns)
         for fold in range(self.options.folds):
             rows = np.flatnonzero(self._fold != fold)
+            rows = rows[np.argsort(design.rank[rows])]
             slopes = _least_squares(columns[rows], design.outcome[rows], weights[rows])
             residuals = design.outcome[rows] - slopes[0] - columns[rows] @ slopes[1:]
             boosts = self.options.outcome_model == "boosted"
@@ -99,7 +110,7 @@ class DoublyRobust(Ipw):
         return models
 
     def _predict(self, state: Exposures) -> np.ndarray:
-        columns, predictors = self._columns(state), self.design.predictors(state)
+        columns, predictors = self._columns(state), self._predictors(state)
         predicted = np.empty(len(columns))
         for fold, (slopes, trees) in enumerate(self._outcome_models):
             rows = self._fold == fold

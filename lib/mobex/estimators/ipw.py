@@ -101,13 +101,14 @@ class Ipw(WeightingEstimator):
     def _blocks(self, rows: np.ndarray) -> np.ndarray:
         """What counts as independent: each unit or, in a spatial fit, compact blocks of them."""
         if self.design.graph is None:
-            return np.arange(len(rows))
+            return np.argsort(np.argsort(self.design.rank[rows]))
         coordinates = self.design.graph.coordinates[rows]
         count = min(SPATIAL_BLOCKS, len(np.unique(coordinates, axis=0)))
         if count < 2:
             raise UnsupportedShiftError("These areas lie in one place, so they give no interval.")
         # A fixed stream: the blocks belong to the map, and should not vary with the seed.
-        centres, _ = kmeans(coordinates, count, iter=3, rng=0)
+        ordered = coordinates[np.argsort(self.design.rank[rows])]
+        centres, _ = kmeans(ordered, count, iter=3, rng=0)
         return np.unique(vq(coordinates, centres)[0], return_inverse=True)[1]
 
     def _bootstrap(self, features: Features, contrast: Contrast, blocks: np.ndarray) -> np.ndarray:

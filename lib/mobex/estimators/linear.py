@@ -33,6 +33,14 @@ def standardised(columns: np.ndarray) -> np.ndarray:
     return columns
 
 
+def distinct(columns: np.ndarray) -> np.ndarray:
+    """Which columns vary, and are not an earlier one again in other units."""
+    kept, scaled = varies(columns), standardised(columns)
+    same = np.abs(scaled.T @ scaled) / len(columns) > 1 - RANK_TOLERANCE
+    kept[kept] = ~np.triu(same, 1).any(axis=0)
+    return kept
+
+
 class Regression:
     """Weighted least squares on some columns, and an intercept for each of the `levels`.
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from mobex import display
 from mobex.errors import InputError, examples
-from mobex.estimators.design import Exposures, Graph
+from mobex.estimators.design import Exposures, Graph, order_by_content
 from mobex.estimators.linear import Regression, varies
 from mobex.mobility import ExposureMapping
 from mobex.policies import Policy
@@ -163,7 +163,11 @@ class CrossSection(display.Displayed):
     @cached_property
     def graph(self) -> Graph | None:
         """Who borders whom, among these units."""
-        return None if self.neighbours is None else self.neighbours.graph(self.units)
+        if self.neighbours is None:
+            return None
+        order = order_by_content(self.home.to_numpy(), self.outcome.to_numpy())
+        edges, coordinates = self.neighbours.graph(self.units[order])
+        return Graph(np.unique(np.sort(order[edges]), axis=0), coordinates[np.argsort(order)])
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -223,6 +227,7 @@ class CrossSection(display.Displayed):
             self,
             **{name: values.iloc[rows] for name, values in own.items() if values is not None},
             mapping=ExposureMapping(self.mapping.alpha[rows], self.mapping.unknown_share[rows]),
+            earlier=self.earlier and Exposures(*(values[rows] for values in self.earlier)),
         )
 
     @property

@@ -90,7 +90,7 @@ class ShapeNeighbours(Neighbours):
                 f"{examples(units[row < 0], 3)} do not. Add them, or remove `geometry`."
             )
         edges = _connected(_edges(ids[pairs], units[mapped]), centres[row[mapped]])
-        # A unit without a shape is an island. Ids run by place, so it is put beside the next one.
+        # A unit without a shape is an island, and is put beside the next unit that has one.
         beside = mapped[np.searchsorted(mapped, np.arange(len(units))).clip(max=len(mapped) - 1)]
         coordinates = centres[row[beside]]
         return Graph(_checked(mapped[edges], "geometry"), coordinates)
