@@ -8,7 +8,7 @@ demo: .venv/.installed
 	@$(BIN)/mobex run params/demo.yml
 
 lab: .venv/.installed
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -20,13 +20,15 @@ lint: .venv/.installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
-# Also brings each notebook's older twin up to date, and clears its outputs.
+# Also brings each notebook's unedited twin up to date, and clears its outputs.
+PAIR := $(BIN)/python -c 'from mobex.workbook.notebooks import pair_up; pair_up()'
 format: .venv/.installed-test
-	$(BIN)/jupytext --quiet --sync notebooks/*.py
+	$(PAIR)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
-	$(BIN)/jupytext --quiet --update --to ipynb notebooks/*.py
+	$(PAIR)
 	$(BIN)/jupyter nbconvert --log-level WARN --clear-output notebooks/*.ipynb
 
 bench: .venv/.installed-bench

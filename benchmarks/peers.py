@@ -3,10 +3,10 @@
 import numpy as np
 
 from mobex import CrossSection, Fit
+from mobex.core.policies import Policy
 from mobex.estimators.bart.model import BartModel
 from mobex.estimators.design import Exposures
 from mobex.estimators.pymc_basis import PymcBasis, horseshoe_model
-from mobex.policies import Policy
 
 
 class Bartz:

@@ -14,12 +14,12 @@ from exactextract import exact_extract
 from exactextract.raster import NumPyRasterSource
 from pyarrow import csv
 
-from mobex.mobility import Network
-from mobex.study.file_schema import Flows, Grid
-from mobex.study.files import Folder
-from mobex.study.flows.reading import read_flows
-from mobex.study.grids.means import yearly_means
-from mobex.study.schema import Columns
+from mobex.core.mobility import Network
+from mobex.inputs.file_schema import Flows, Grid
+from mobex.inputs.files import Folder
+from mobex.inputs.flows.reading import read_flows
+from mobex.inputs.grids.means import yearly_means
+from mobex.inputs.schema import Columns
 from timing import Figures, fastest, measure, row, serve, timed
 
 PLACES, PAIRS, COUNTIES, YEARS = 33_000, 20_000_000, 3108, range(2011, 2016)

@@ -9,7 +9,7 @@ import numpy as np
 
 import mobex
 from data import simulated
-from mobex.convergence import Diagnostics
+from mobex.estimators.convergence import Diagnostics
 from mobex.simulate import appendix_e
 from peers import Bartz, Nutpie
 from timing import Figures, measure, row, serve, timed

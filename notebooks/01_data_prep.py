@@ -11,8 +11,9 @@
 #
 # Which areas does the study rest on? An area enters a year's analysis only if it has an outcome,
 # every exposure, every covariate, and flows that say where its residents spend their time. This
-# page counts each area that falls out, because losses are rarely random: suppressed death counts,
-# for one, remove the small and the rural.
+# page counts each area that falls out, because losses are rarely random. Where small counts are
+# suppressed, only areas large enough to escape that are analysed, since keeping every area that has
+# a count would select on the outcome.
 
 # %% tags=["parameters"]
 study = "params/demo.yml"  # the study file
@@ -20,10 +21,11 @@ out = None  # where results go; None means outputs/<name>
 
 # %%
 import mobex
-from mobex.analyses import data_prep, table_one
-from mobex.display import table
+from mobex.analyses import data_prep, exposures
+from mobex.prose import tables
+from mobex.prose.data import areas_used, kept_by_year
 
-study = mobex.load_study(study, out)
+study = mobex.open_study(study, out)
 study
 
 # %% [markdown]
@@ -39,13 +41,14 @@ data
 
 # %% [markdown]
 # Each step below keeps the areas that meet one more requirement. Look for a step that loses many:
-# a covariate that costs a fifth of the areas may do more harm than good.
+# a covariate that costs a fifth of the areas may do more harm than good. No area is named
+# here; `mobex check` gives examples, and `data.join.steps` has them all.
 
 # %%
 data.join
 
 # %%
-data_prep.describe(study, data)
+areas_used(study, data)
 
 # %% [markdown]
 # ## Every year
@@ -58,7 +61,7 @@ data_prep.describe(study, data)
 
 # %%
 joins = data_prep.joins(study)
-table(data_prep.kept_by_year(joins))
+kept_by_year(study, joins)
 
 # %% [markdown]
 # ## Table 1
@@ -67,14 +70,15 @@ table(data_prep.kept_by_year(joins))
 # polluted areas is a possible confounder, and a hint that unmeasured ones differ too.
 
 # %%
-table_one.by_exposure(study, data)
+title = f"Table 1. The analysed areas, by {study.label(exposures.featured(study))}"
+tables.means(study, data_prep.by_exposure(study, data), title)
 
 # %% [markdown]
 # The results describe only the included areas. A difference above about 0.25 SD means that the
 # excluded ones are another kind of place.
 
 # %%
-table_one.excluded(study, data)
+tables.means(study, data_prep.excluded(study, data), "Included against excluded areas")
 
 # %%
 study.record(joins, "data_prep")

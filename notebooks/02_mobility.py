@@ -27,9 +27,9 @@ out = None  # where results go; None means outputs/<name>
 import mobex
 from mobex import plots
 from mobex.analyses import travel
-from mobex.display import table
+from mobex.prose import data, tables
 
-study = mobex.load_study(study, out)
+study = mobex.open_study(study, out)
 study
 
 # %% [markdown]
@@ -45,10 +45,10 @@ plots.time_at_home(study, at_home)
 
 # %%
 regions = travel.by_region(at_home)
-travel.describe_time(regions)
+data.time_at_home(study, regions)
 
 # %%
-table(regions, "Share of time at home")
+tables.table(study, regions, "Share of time at home")
 
 # %% [markdown]
 # ## How local travel is
@@ -62,7 +62,7 @@ curve = travel.locality(study)
 plots.locality(study, curve)
 
 # %%
-travel.describe_locality(study, curve)
+data.locality(study, curve)
 
 # %%
 study.record(regions, "mobility")

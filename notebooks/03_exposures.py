@@ -24,11 +24,10 @@ year = None  # the year of the outcome; None means the last
 import mobex
 from mobex import plots
 from mobex.analyses import exposures
-from mobex.display import table
 from mobex.plots.explorers import MapExplorer
+from mobex.prose import data, tables
 
-study = mobex.load_study(study, out)
-year = study.resolve_year(year)
+study = mobex.open_study(study, out)
 study.cross_section(year)
 
 # %% [markdown]
@@ -36,12 +35,10 @@ study.cross_section(year)
 #
 # Both maps share one colour scale. The right one is smoother, because it is an average. Look for
 # clean areas beside polluted ones: their residents meet more pollution than their address suggests.
-# Areas that the analysis leaves out are blank. In JupyterLab, menus choose the year, the pollutant
-# and the region. (The paper's figure 1.)
+# Every area that has an exposure is drawn, whether or not it is analysed. (The paper's figure 1.)
 
 # %%
-areas = exposures.by_area(study, year)
-MapExplorer(study, areas)
+MapExplorer(study, year)
 
 # %% [markdown]
 # ## How much they differ
@@ -52,14 +49,16 @@ MapExplorer(study, areas)
 # paper's figure 14.)
 
 # %%
-plots.home_against_away(study, areas)
-
-# %%
+areas = exposures.by_area(study, year)
 comparison = exposures.compare(areas)
-table(comparison.assign(exposure=comparison["exposure"].map(study.label)))
+plots.home_against_away(study, areas, comparison)
 
 # %%
-exposures.describe(study, year, comparison)
+labelled = comparison.assign(exposure=comparison["exposure"].map(study.label))
+tables.table(study, labelled.drop(columns="year"))
 
 # %%
-study.record(comparison.assign(year=year), "exposures")
+data.home_against_away(study, comparison)
+
+# %%
+study.record(comparison, "exposures")

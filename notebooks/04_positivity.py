@@ -20,17 +20,20 @@ out = None  # where results go; None means outputs/<name>
 year = None  # the year of the outcome; None means the last
 
 # %%
+import pandas as pd
+
 import mobex
 from mobex import plots
-from mobex.analyses import findings, positivity
-from mobex.display import table
+from mobex.analyses import positivity
+from mobex.prose import checks, notices, tables
 
-study = mobex.load_study(study, out)
-year = study.resolve_year(year)
+study = mobex.open_study(study, out)
 study.cross_section(year)
 
 # %%
-findings.describe_shifts(study)
+sections = {name: study.cross_section(year, name) for name in study.exposure_sets}
+shifts = {name: study.shift(name) for name in study.exposure_sets}
+notices.shifts(study)
 
 # %% [markdown]
 # ## How likely the shifted exposures are
@@ -44,11 +47,12 @@ findings.describe_shifts(study)
 # few are seen. Read the quantiles and not the mean, whose expected value is one for any shift.
 
 # %%
-ratios = positivity.density_ratios(study, year)
+ratios = pd.concat(positivity.density_ratios(sections[name], shifts[name]) for name in shifts)
 plots.density_ratios(study, ratios)
 
 # %%
-table(positivity.ratio_quantiles(ratios))
+quantiles = ratios.groupby("exposures", sort=False)["ratio"].describe([0.05, 0.5, 0.95])
+tables.table(study, quantiles[["5%", "50%", "95%", "mean"]], "The ratio's quantiles and mean")
 
 # %% [markdown]
 # ## How far the shift goes
@@ -63,11 +67,11 @@ table(positivity.ratio_quantiles(ratios))
 #   direction of their own shift. Above 0.9, the estimate gets a warning beside its number.
 
 # %%
-checks = positivity.check_study(study, year)
-table(checks)
+reach = pd.concat(positivity.check(sections[name], shifts[name]) for name in shifts)
+tables.table(study, reach.drop(columns=["year", "policy", "change_beyond_edge"]))
 
 # %%
-positivity.describe(checks)
+checks.positivity(study, reach)
 
 # %%
-study.record(checks.assign(year=year), "positivity")
+study.record(reach, "positivity")

@@ -19,23 +19,24 @@
 study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 year = None  # the year of the outcome; None means the last
-estimator = "all"  # basis, bart, ipw, dr, pymc or pymc-bart; "all" means the study's list
+estimator = "all"  # a name from the list below, or a list of names; "all" means the study's own
 
 # %%
 from IPython.display import display
 
 import mobex
 from mobex import plots
-from mobex.analyses import diagnostics, findings, main_effects
-from mobex.display import table
-from mobex.plots.explorers import explore_effects
+from mobex.analyses import diagnostics
+from mobex.plots.explorers import EffectExplorer
+from mobex.prose import findings, notices, tables
 
-study = mobex.load_study(study, out)
-year = study.resolve_year(year)
+study = mobex.open_study(study, out)
+estimators = study.resolve_estimators(estimator)
 study.cross_section(year)
 
 # %%
-findings.describe_shifts(study)
+shifts = {name: study.shift(name) for name in study.exposure_sets}
+notices.shifts(study)
 
 # %% [markdown]
 # ## What must be true
@@ -51,7 +52,7 @@ findings.describe_shifts(study)
 #    that describe the people whose outcome is counted.
 
 # %%
-findings.describe_errors(study, estimator)
+notices.spatial_errors(study, estimators)
 
 # %% [markdown]
 # ## The models
@@ -72,8 +73,25 @@ findings.describe_errors(study, estimator)
 # from the third comes from adjusting for time at home, and not from the air that people travel to.
 
 # %%
-fits = main_effects.fit_models(study, year, estimator)
-effects = main_effects.estimate(study, fits)
+fits = [
+    study.fit(year, name, exposures, mobility=mobility)
+    for name in estimators
+    for exposures in study.exposure_sets
+    for mobility in (True, "tau_only", False)
+]
+# A model of your own is one more line, such as:
+# fits.append(study.fit(year, "basis", degree=1, variant="straight lines"))
+
+# %%
+rows = []
+for fit in fits:
+    shift = shifts[fit.data.name]
+    parts = ["total", "direct", "spillover"] if fit.mobility is True else ["total"]
+    rows.append(fit.effects(shift, part=parts, average=fit.data.averages))
+    if fit.gives_ratios:
+        rows.append(fit.rate_ratios(shift))
+effects = mobex.combine(rows)
+study.record(effects, "main_effects")
 
 # %% [markdown]
 # ## The total effect
@@ -82,14 +100,15 @@ effects = main_effects.estimate(study, fits)
 # use the same data, so whether their intervals overlap is no test of a difference between them.
 
 # %%
-totals = findings.select(effects)
+on_areas = effects.query("scale == 'outcome' and average == 'units'")
+totals = on_areas.query("part == 'total'")
 plots.intervals(study, totals, by="model")
 
 # %%
-findings.table(study, totals, ["estimator", "exposures"], "model")
+tables.estimates(study, totals, ["estimator", "exposures"], "model")
 
 # %%
-findings.describe_year(study, effects)
+findings.main_effects(study, totals)
 
 # %% [markdown]
 # ## At home and away
@@ -100,11 +119,11 @@ findings.describe_year(study, effects)
 # likely to be regional confounding than an effect of travel.
 
 # %%
-parts = findings.parts(effects)
-plots.intervals(study, parts, by="part")
+divided = on_areas.query("mobility and variant == 'main'")
+plots.intervals(study, divided, by="part")
 
 # %%
-findings.table(study, parts, ["estimator", "exposures"], "part")
+tables.estimates(study, divided, ["estimator", "exposures"], "part")
 
 # %% [markdown]
 # ## The average person
@@ -113,12 +132,12 @@ findings.table(study, parts, ["estimator", "exposures"], "part")
 # gives the change for the study population as a whole.
 
 # %%
-findings.table(
-    study, findings.select(effects, average="people"), ["estimator", "exposures"], "model"
-)
+on_people = effects.query("scale == 'outcome' and average == 'people' and part == 'total'")
+tables.estimates(study, on_people, ["estimator", "exposures"], "model")
 
 # %%
-main_effects.rate_ratios(effects)
+ratios = effects.query("scale == 'ratio'")
+tables.estimates(study, ratios, ["estimator", "exposures"], "model", tables.RATE_RATIOS)
 
 # %% [markdown]
 # ## Did the fitting work?
@@ -133,20 +152,20 @@ main_effects.rate_ratios(effects)
 # %%
 for fit in fits:
     if fit.mobility is True and fit.data.name == study.exposure_sets[0]:
-        display(plots.trace(study, fit) if fit.is_sampled else plots.balance(study, fit))
+        if fit.is_sampled:
+            display(plots.trace(study, diagnostics.chains(fit, shifts[fit.data.name])))
+        else:
+            display(plots.balance(study, diagnostics.balance(fit, shifts[fit.data.name])))
 
 # %%
-display(table(diagnostics.convergence(study, fits)), table(diagnostics.weights(study, fits)))
+display(tables.table(study, diagnostics.convergence(study, fits), digits=4))
+tables.table(study, diagnostics.weights(study, fits))
 
-# %% [markdown]
+# %% [markdown] tags=["interactive"]
 # ## Other shifts and subgroups
 #
-# A stored fit answers other questions without sampling again. In JupyterLab, controls choose the
-# estimator, the size of the shift and the subgroup. In code, try
-# `fits[0].effect(mobex.Shift(sd=-0.1), part="spillover")`, which is in the outcome's own units.
+# A stored fit answers other questions without sampling again. The slider is in the SDs of the
+# study's own shift, which are the same in every year; `mobex.Shift(sd=)` uses this year's alone.
 
-# %%
-explore_effects(study, year, estimator)
-
-# %%
-study.record(effects)
+# %% tags=["interactive"]
+EffectExplorer(study, year, study.resolve_estimators(estimator, needs=["draws", "reuse"]))

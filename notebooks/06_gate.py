@@ -17,21 +17,28 @@
 study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 year = None  # the year of the outcome; None means the last
-estimator = "all"  # one name; "all" means the study's list
+estimator = "all"  # a name, or a list of names; "all" means the study's own
 by = None  # columns to group by, such as ["state"]; None means the study's `subgroups`
+
+# %% tags=["declarations"]
+needs = ["subgroups", "draws", "reuse"]
+reads = ["main_effects", "robustness"]
 
 # %%
 import mobex
 from mobex import plots
-from mobex.analyses import availability, findings, gate
+from mobex.analyses import gate
+from mobex.prose import disclosure, findings, notices, tables
 
-study = mobex.load_study(study, out)
-year = study.resolve_year(year)
-None if by else availability.notice(study, "gate", estimator)
+study = mobex.open_study(study, out)
+wanted = ["draws", "reuse"] if by else needs
+estimators = study.resolve_estimators(estimator, wanted)
+notices.skipped(study, wanted, estimator)
 
 # %%
-groups = gate.groups(study, year, by)
-gate.describe_groups(groups)
+# Any labels will do, indexed by area. For other columns, try gate.groups(study, year, ["state"]).
+groups = disclosure.large_groups(study, gate.groups(study, year, by))
+findings.groups(study, groups)
 
 # %% [markdown]
 # ## The effect in each group
@@ -42,22 +49,24 @@ gate.describe_groups(groups)
 # real differences tend to be understated.
 
 # %%
-effects = gate.estimate(study, year, groups, estimator)
+shift = study.shift()
+fits = [study.fit(year, name) for name in estimators]
+effects = mobex.combine(gate.estimate(study, fit, shift, groups) for fit in fits)
+study.record(effects, "gate", by=by)
+
+# %%
 by_group = effects[effects["variant"] == "main"]
 plots.intervals(study, by_group, by="group", panels="estimator")
 
 # %%
-findings.table(study, by_group, ["group"], "estimator")
+tables.estimates(study, by_group, ["group"], "estimator")
 
 # %% [markdown]
-# ## Highest against lowest
+# ## Most harmed against least
 #
 # The groups share one fit, so overlapping intervals do not rule out a difference: it has an
 # interval of its own. The pair is picked after seeing the estimates, so trust a ranking only if it
 # holds over the years, which the summary shows.
 
 # %%
-gate.describe(study, effects)
-
-# %%
-study.record(effects)
+findings.most_affected(study, effects)

@@ -17,20 +17,24 @@
 study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 year = None  # the year of the outcome; None means the last
-estimator = "all"  # one name; "all" means the study's list
+estimator = "all"  # a name, or a list of names; "all" means the study's own
+
+# %% tags=["declarations"]
+needs = ["reuse", ["mixture", "draws"]]
+reads = ["main_effects", "robustness"]
 
 # %%
 import mobex
 from mobex import plots
-from mobex.analyses import availability, components, findings
-from mobex.display import table
+from mobex.analyses import components, positivity
+from mobex.prose import findings, notices, tables
 
-study = mobex.load_study(study, out)
-year = study.resolve_year(year)
-availability.notice(study, "single_exposures", estimator)
+study = mobex.open_study(study, out)
+estimators = study.resolve_estimators(estimator, needs)
+notices.skipped(study, ["reuse", "mixture"], estimator)
 
 # %%
-findings.describe_shifts(study)
+notices.shifts(study)
 
 # %% [markdown]
 # ## One at a time
@@ -40,14 +44,19 @@ findings.describe_shifts(study)
 # do so by chance.
 
 # %%
-effects = components.estimate(study, year, estimator)
+parts = {name: [name] for name in study.settings.all_exposures} | study.settings.components
+shifts = {name: components.shifts(study.shift(name), parts) for name in study.exposure_sets}
+
+fits = [study.fit(year, name, exposures) for name in estimators for exposures in shifts]
+effects = mobex.combine(fit.effects(shift) for fit in fits for shift in shifts[fit.data.name])
+study.record(effects, "components")
 plots.intervals(study, effects, by="policy")
 
 # %%
-findings.table(study, effects, ["exposures", "policy"], "estimator")
+tables.estimates(study, effects, ["exposures", "policy"], "estimator")
 
 # %%
-components.describe(study, effects)
+findings.components(study, effects)
 
 # %% [markdown]
 # ## Does each shift stay within the data?
@@ -57,7 +66,12 @@ components.describe(study, effects)
 # edge near 0.01 is harmless, and one above 0.9 earns a warning.
 
 # %%
-table(components.support(effects))
+reach = mobex.combine(
+    positivity.check(study.cross_section(year, name), shift, parts=["total"])
+    for name in shifts
+    for shift in shifts[name]
+)
+tables.table(study, reach.filter(["exposures", "policy", "distance", "share_beyond_edge"]))
 
 # %% [markdown]
 # ## Exposure-response curves
@@ -68,7 +82,4 @@ table(components.support(effects))
 # its ends rest on few areas. Only the models of the outcome give curves.
 
 # %%
-plots.curves(study, components.curves(study, year, estimator))
-
-# %%
-study.record(effects)
+plots.curves(study, components.curves(fits))

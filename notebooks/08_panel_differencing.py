@@ -17,12 +17,18 @@
 study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 
+# %% tags=["declarations"]
+needs = [["panel_lags", "regions", "years"]]
+slow = True
+
 # %%
 import mobex
 from mobex import plots
-from mobex.analyses import availability, findings, panel, panel_trees
+from mobex.analyses import panel, panel_trees
+from mobex.prose import findings, notices, tables
 
-study = mobex.load_study(study, out)
+study = mobex.open_study(study, out)
+shifts = {name: study.shift(name) for name in study.exposure_sets}
 study
 
 # %% [markdown]
@@ -38,18 +44,23 @@ study
 # figure 5.)
 
 # %%
-availability.notice(study, "differencing")
+notices.skipped(study, ["panel_lags", "yearly_exposures"])
 
 # %%
-differenced = panel.differenced(study)
+differenced = mobex.combine(
+    study.fit(year, "basis", name, mobility=mobility, since=year - lag).effects(shift)
+    for year, lag in panel.year_pairs(study)
+    for name, shift in shifts.items()
+    for mobility in (True, False)
+)
 by_lag = panel.by_lag(differenced)
 plots.across_years(study, by_lag, "series", panels=["exposures", "model"])
 
 # %%
-findings.table(study, by_lag, ["exposures", "lag", "year"], "model")
+tables.estimates(study, by_lag, ["exposures", "lag", "year"], "model")
 
 # %%
-panel.describe_differenced(study, differenced)
+findings.panels(study, differenced)
 
 # %% [markdown]
 # ## Areas within a region and year
@@ -60,17 +71,22 @@ panel.describe_differenced(study, differenced)
 # Clusters of single areas do not allow for neighbours being alike.
 
 # %%
-availability.notice(study, "stacked")
+notices.skipped(study, ["regions"])
 
 # %%
-stacked = panel.stacked(study)
-plots.intervals(study, findings.select(stacked), by="model")
+stacked = mobex.combine(
+    panel.stacked(study, name, shift, mobility)
+    for name, shift in shifts.items()
+    for mobility in (True, False)
+    if study.has("regions")
+)
+plots.intervals(study, stacked, by="model")
 
 # %%
-findings.table(study, findings.select(stacked), ["exposures"], "model")
+tables.estimates(study, stacked, ["exposures"], "model")
 
 # %%
-panel.describe_stacked(study, stacked)
+findings.panels(study, stacked)
 
 # %% [markdown]
 # ## Trees, within areas
@@ -81,13 +97,15 @@ panel.describe_stacked(study, stacked)
 # widens a spline model's.
 
 # %%
-availability.notice(study, "panel_trees")
+notices.skipped(study, ["years", "yearly_exposures"])
 
 # %%
-trees = panel_trees.estimate(study)
-panel_trees.describe(study, trees)
+trees = mobex.combine(
+    panel_trees.estimate(study, name, shifts[name])
+    for name in study.exposure_sets[:1]
+    if "bart" in study.estimators and study.has("years", "yearly_exposures")
+)
+findings.panels(study, trees)
 
 # %%
-study.record(trees)
-study.record(differenced)
-study.record(stacked)
+study.record(mobex.combine([differenced, stacked, trees]), "panel_differencing")

@@ -16,91 +16,102 @@
 study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 year = None  # the year of the outcome; None means the last
-estimator = "all"  # one name; "all" means the study's list
+estimator = "all"  # a name, or a list of names; "all" means the study's own
 strength_with_exposures = 1.0  # the confounder's, in multiples of a measured covariate's
 strength_with_outcome = 1.0
 noise = None  # whether to add noise to mobility; None means for basis, in the last year
 replicates = 200  # at each level of noise
 
+# %% tags=["declarations"]
+needs = ["sensitivity"]
+reads = ["main_effects", "robustness"]
+
 # %%
+import pandas as pd
 from IPython.display import display
 
 import mobex
 from mobex import plots
-from mobex.analyses import availability, bias_formulas, findings, noisy_mobility, sensitivity
-from mobex.display import table
-from mobex.plots.explorers import explore_confounding
+from mobex.analyses import bias_formulas, noisy_mobility, sensitivity
+from mobex.analyses.confounding import Benchmarks
+from mobex.plots.explorers import ConfounderExplorer
+from mobex.prose import checks, notices, tables
 
-study = mobex.load_study(study, out)
-year = study.resolve_year(year)
-availability.notice(study, "sensitivity", estimator)
+study = mobex.open_study(study, out)
+estimators = study.resolve_estimators(estimator, needs)
+notices.skipped(study, needs, estimator)
 
 # %% [markdown]
 # ## An unmeasured confounder
 #
-# Suppose that something unmeasured is as strong as the covariate whose removal moves the estimate
-# most. There are three intervals:
+# Suppose that something unmeasured is as strong as one of the covariates. There are four intervals:
 #
 # - **As fitted** assumes that there is no such thing.
-# - **With a confounder** is the paper's: the confounder is tied to the exposures as that covariate
-#   is, and its effect on the outcome may be of either sign. It averages over these, so it is no
-#   bound.
-# - **Worst case** widens the fitted interval by the largest bias that a confounder of that strength
-#   could cause.
-#
-# In JupyterLab, the sliders under the table set the confounder's strength.
+# - **With a confounder** is the paper's. The confounder is like the covariate whose removal moves
+#   the estimate most, and its effect on the outcome may be of either sign. It averages over these,
+#   so it is no bound.
+# - **Plain benchmark** widens the fitted interval by the largest bias that a confounder could cause
+#   if it explained as much of the exposures and of the outcome as some covariate does.
+# - **Worst case** does so by the formal bound of Cinelli and Hazlett, again for whichever covariate
+#   gives most. Where a covariate predicts the exposures very well, there is no bound.
 
 # %%
-cases = sensitivity.analyse(
-    study, year, estimator, (strength_with_exposures, strength_with_outcome)
-)
-effects = sensitivity.estimate(study, cases)
-findings.table(study, sensitivity.labelled(effects), ["estimator", "exposures"], "series")
+cases = []
+for exposures in study.exposure_sets if estimators else []:
+    shift = study.shift(exposures)
+    benchmarks = Benchmarks(study.fit(year, "basis", exposures), shift)
+    for name in estimators:
+        cases.append(sensitivity.Sensitivity(study.fit(year, name, exposures), shift, benchmarks))
 
 # %%
-explore_confounding(study, cases)
+strength = (strength_with_exposures, strength_with_outcome)
+effects = mobex.combine(case.effects(strength) for case in cases)
+study.record(effects, "sensitivity", strength=strength)
+tables.estimates(study, sensitivity.labelled(effects), ["estimator", "exposures"], "series")
 
 # %%
-sensitivity.describe(study, effects)
+ConfounderExplorer(study, cases, strength)
+
+# %%
+checks.confounding(study, effects)
 
 # %% [markdown]
 # ## Every covariate as a benchmark
 #
 # Strength is a partial R²: the share of the variance left over that the confounder explains. Each
 # contour joins the strengths that could leave the estimate at one value, and each dot is a
-# confounder like one covariate. A dot beyond the heavy line could reverse the sign. Where a
-# covariate predicts the exposures so well that the formal bound does not exist, its own R² stands
-# in, marked *plain benchmark*.
+# confounder like one covariate. A dot beyond the heavy line could reverse the sign. The dots are
+# the plain benchmarks; the table has the worst cases too.
 
 # %%
 for case in cases:
-    display(plots.confounding_contours(study, case), sensitivity.benchmark_table(study, case))
+    like_each = case.by_covariate(strength)
+    display(plots.confounding_contours(study, like_each), checks.confounders(study, like_each))
 
 # %% [markdown]
 # ## Noise in mobility
 #
 # Flows come from samples, and often from other people than those studied. Here time at home,
 # exposure away, or both get random noise, and the basis model is solved again each time. Look at
-# how far the boxes drift from the dashed line, compared with the width of the intervals above. (The
-# paper's figure 16.)
+# how far the boxes drift from the dashed line, compared with the width of the intervals above. It
+# is done for `basis` in the study's last year, unless `noise` says otherwise. (The paper's figure 16.)
 
 # %%
-noisy = noisy_mobility.for_study(study, year, estimator, noise, replicates)
+noisy = pd.DataFrame()
+if noise or (noise is None and "basis" in estimators and study.is_last_year(year)):
+    noisy = noisy_mobility.replicate(study.fit(year, "basis"), study.shift(), replicates=replicates)
+study.record(noisy, "noisy_mobility", replicates=replicates)
 plots.noisy_mobility(study, noisy)
 
 # %%
-noisy_mobility.describe(study, noisy)
+checks.noisy_mobility(study, noisy)
 
 # %% [markdown]
 # ## What theory predicts
 #
 # For one pollutant with a straight-line effect, equal at home and away, the bias has closed forms
 # (sections 3 and 4 of the paper). Here they are at this study's own time at home, $\tau$, and
-# correlations, as a share of the effect. They take no covariates into account.
+# correlations, in percent of the effect. They take no covariates into account.
 
 # %%
-table(bias_formulas.for_study(study, year))
-
-# %%
-study.record(noisy)
-study.record(effects)
+tables.table(study, bias_formulas.for_study(study, year), "Bias, in % of the effect", digits=2)

@@ -22,26 +22,30 @@
 study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 year = None  # the year of the outcome; None means the last
-estimator = "all"  # one name; "all" means the study's list
+estimator = "all"  # a name, or a list of names; "all" means the study's own
+
+# %% tags=["declarations"]
+needs = ["neighbours", "spatial"]
+reads = ["main_effects", "robustness"]
 
 # %%
 from IPython.display import display
 
 import mobex
 from mobex import plots
-from mobex.analyses import availability, findings, spatial
-from mobex.display import table
+from mobex.analyses import spatial
+from mobex.prose import findings, notices, tables
 
-study = mobex.load_study(study, out)
-year = study.resolve_year(year)
-availability.notice(study, "spatial", estimator)
+study = mobex.open_study(study, out)
+estimators = study.resolve_estimators(estimator, needs)
+notices.skipped(study, needs, estimator)
 
 # %% [markdown]
 # Unless the study lists its own neighbours, they are the areas that touch. An area or a cluster
 # that touches no other is linked to the nearest one.
 
 # %%
-spatial.describe_graph(study, year)
+tables.table(study, spatial.graph_summary(study.cross_section(year)))
 
 # %% [markdown]
 # ## With and without
@@ -50,15 +54,23 @@ spatial.describe_graph(study, year)
 # spatial effects reduce but do not remove. (The paper's figure 12.)
 
 # %%
-fits = spatial.fit_models(study, year, estimator)
-effects = spatial.estimate(study, fits)
+models = [
+    {"spatial": True},
+    {"spatial": False},
+    {"spatial": True, "mobility": False},
+]
+fits = [study.fit(year, name, **model) for name in estimators for model in models]
+effects = mobex.combine(fit.effects(study.shift()) for fit in fits)
+study.record(effects, "spatial")
+
+# %%
 plots.intervals(study, spatial.labelled(effects), by="series")
 
 # %%
-findings.table(study, spatial.labelled(effects), ["estimator"], "series")
+tables.estimates(study, spatial.labelled(effects), ["estimator"], "series")
 
 # %%
-spatial.describe(study, effects)
+findings.neighbours(study, effects)
 
 # %% [markdown]
 # ## What the neighbours share
@@ -68,17 +80,14 @@ spatial.describe(study, effects)
 # be near zero or a little below, since smoothing overshoots.
 
 # %%
-table(spatial.residual_correlation(study, fits))
+tables.table(study, spatial.residual_correlation(study, fits))
 
 # %% [markdown]
 # Their map shows where the outcome is higher or lower than the exposures and covariates predict.
 # Ask what varies like that: it may be a missing covariate. Areas are shown in pools of about 30, so
-# that the map tells nothing of one area's outcome; a pool too small for that is blank.
+# that the map tells nothing of one area's outcome, nor of whether it was analysed.
 
 # %%
 for fit in fits:
     if fit.is_sampled and fit.spatial and fit.mobility:
-        display(plots.spatial_effects(study, fit))
-
-# %%
-study.record(effects)
+        display(plots.spatial_effects(study, spatial.effects_by_area(study, fit)))

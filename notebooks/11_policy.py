@@ -24,20 +24,25 @@
 study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 year = None  # the year of the outcome; None means the last
-estimator = "all"  # one name; "all" means the study's list
+estimator = "all"  # a name, or a list of names; "all" means the study's own
+
+# %% tags=["declarations"]
+needs = ["policies", "unit_effects", "reuse"]
+reads = ["main_effects", "robustness"]
 
 # %%
 from IPython.display import display
 
 import mobex
 from mobex import plots
-from mobex.analyses import availability, policy, policy_findings, targeting
-from mobex.display import heading, say
-from mobex.plots.explorers import build_policy
+from mobex.analyses import gate, policy, targeting
+from mobex.plots.explorers import PolicyBuilder
+from mobex.prose import disclosure, notices, policies, scales
+from mobex.prose.text import heading, say
 
-study = mobex.load_study(study, out)
-year = study.resolve_year(year)
-availability.notice(study, "policy", estimator)
+study = mobex.open_study(study, out)
+estimators = study.resolve_estimators(estimator, needs)
+notices.skipped(study, needs, estimator)
 
 # %% [markdown]
 # ## What each policy would do
@@ -47,11 +52,31 @@ availability.notice(study, "policy", estimator)
 # models. If one of them points the other way, the result hangs on the choice of model.
 
 # %%
-cases, idle = policy.assess(study, year, estimator)
-display(say(*idle, kind="caution"))
-for case in cases:
-    display(heading(case.policy.name), policy_findings.describe(study, case))
-    display(plots.policy_effects(study, case), policy_findings.table(study, case))
+# Pairs of a policy and its exposure set. One of your own is one more line, such as:
+# chosen.append((mobex.Scale(by={"so4": 0.9}, name="sulphate cut"), "mixture"))
+chosen, unchanged = policy.of_year(study, year)
+
+simpler = {"linear": {"degree": 1}}
+if study.is_spatial:
+    simpler["independent"] = {"spatial": False}
+groups = disclosure.large_groups(study, gate.groups(study, year))
+say(*map(str, unchanged.values()), kind="caution")
+
+# %%
+cases = []
+for one, exposures in chosen if estimators else []:
+    others = [
+        study.fit(year, "basis", exposures, variant=name, **simpler[name]) for name in simpler
+    ]
+    for name in estimators:
+        cases.append(policy.assess(study, study.fit(year, name, exposures), one, others, groups))
+effects = [scales.with_gains(study, case) for case in cases]
+study.record(mobex.combine(effects), "policy")
+
+# %%
+for case, rows in zip(cases, effects, strict=True):
+    display(heading(case.policy.name), policies.describe(study, rows))
+    display(plots.policy_effects(study, rows), policies.table(study, rows))
 
 # %% [markdown]
 # ## Who gains
@@ -62,8 +87,9 @@ for case in cases:
 # groups of areas, and a group gains more if it is larger or has dirtier air to begin with.
 
 # %%
-for case in cases:
-    display(plots.policy_gains(study, case), policy_findings.table(study, case, subgroups=True))
+for case, rows in zip(cases, effects, strict=True):
+    display(plots.policy_gains(study, policy.by_area(study, case)))
+    display(policies.table(study, rows, subgroups=True))
 
 # %% [markdown]
 # ## Where to act
@@ -71,20 +97,19 @@ for case in cases:
 # Suppose that the same small cut in pollution could be made in any one place. Where would it do
 # most good? Populous places come first, but a place that many people travel to ranks higher than
 # its residents alone would suggest. Those are the dots above the diagonal. Costs are not
-# considered.
+# considered. Places are ranked on the page for `basis`.
 
 # %%
-ranked = targeting.ranking(study, year, estimator)
-display(targeting.describe(study, ranked), targeting.top_table(study, ranked))
-plots.where_to_act(study, ranked)
+if "basis" in estimators:
+    size = -abs(study.settings.shift_sd)
+    ranked = targeting.ranking(study, study.fit(year, "basis"), study.shift(size=size))
+    display(policies.where_to_act(study, ranked, size), policies.best_places(study, ranked))
+    display(plots.where_to_act(study, ranked))
 
-# %% [markdown]
+# %% [markdown] tags=["interactive"]
 # ## Try your own
 #
-# In JupyterLab, controls choose a pollutant, a cut or a cap, and a region. This is one example.
+# Choose a pollutant, a cut or a cap, and a region.
 
-# %%
-build_policy(study, year, estimator)
-
-# %%
-study.record(policy.estimate(cases))
+# %% tags=["interactive"]
+PolicyBuilder(study, year, study.resolve_estimators(estimator, ["draws", "reuse"]), simpler)

@@ -11,38 +11,91 @@
 #
 # How far can the headline be trusted? Another analyst could reasonably have chosen differently.
 # This page changes one choice at a time, looks for effects that should not be there, and checks the
-# model against the data. It uses `basis`, which is quick to fit again, and the headline exposures.
-# The summary has the last word, since it also weighs the other estimators and years.
+# model against the data. It uses `basis`, which is quick to fit again. Every exposure set
+# gets the specifications and the placebos, and the headline one the rest. The summary has the last
+# word, since it also weighs the other years.
 
 # %% tags=["parameters"]
 study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 year = None  # the year of the outcome; None means the last
 
+# %% tags=["declarations"]
+reads = ["main_effects", "panel_differencing"]
+
 # %%
 from IPython.display import display
 
 import mobex
-from mobex import effects, plots
-from mobex.analyses import (
-    findings,
-    mobility_matters,
-    model_checks,
-    placebos,
-    specifications,
-    verdict,
-)
+from mobex import plots
+from mobex.analyses import mobility_matters, model_checks, placebos, specifications
 from mobex.analyses.linearised import Linearised
-from mobex.display import table
+from mobex.analyses.specifications import Specification
+from mobex.prose import checks, tables, verdict
 
-study = mobex.load_study(study, out)
-year = study.resolve_year(year)
-main = Linearised(study.fit(year, "basis"))
+study = mobex.open_study(study, out)
+mains = {name: Linearised(study.fit(year, "basis", name)) for name in study.exposure_sets}
+main, shift = mains[study.exposure_sets[0]], study.shift()
 
 # %%
-varied, tests = specifications.estimate(study, main), placebos.estimate(study, main)
-checks = effects.combined([varied, tests], "robustness")
-verdict.conclusion(study, checks, *verdict.other_estimates(study, year))
+# To try another, add a line. One that comes to the study's own model is passed over.
+choices = {
+    "independent": Specification("leaving out spatial effects", spatial=False),
+    "spatial": Specification("adding spatial effects", needs=["neighbours"], spatial=True),
+    "region_effects": Specification(
+        "comparing only within regions", needs=["regions"], region_effects=True, spatial=False
+    ),
+    "linear": Specification("straight lines for curves", degree=1),
+    "unweighted": Specification("counting all areas alike", precision_weights=False),
+    "weighted": Specification("weighting by precision", precision_weights=True),
+    "without_influential": Specification(
+        "leaving out the most influential areas", without_influential=True
+    ),
+}
+for name, columns in study.settings.adjustment_sets.items():
+    choices[f"adjusted: {name}"] = Specification(f"the adjustment set {name}", covariates=columns)
+for lag in specifications.other_lags(study, year):
+    choices[f"lag {lag}"] = Specification(f"an exposure lag of {lag}", lags=[lag])
+for value, factor in specifications.other_time_away(study).items():
+    choices[f"time_away {value}"] = Specification(f"time away set to {value}", time_away=factor)
+
+# %%
+rows = []
+for name, model in mains.items():
+    own = study.shift(name)
+    rows.append(specifications.estimate(study, model, own, choices))
+    rows += [placebos.next_year(study, model, own), placebos.adjacent_air(model, own)]
+    for column in study.settings.negative_controls:
+        rows.append(placebos.negative_control(study, model, own, column))
+
+# %%
+fits = [study.fit(year, "basis", mobility=mobility) for mobility in (True, "tau_only", False)]
+rows.append(mobility_matters.difference_rows(fits, shift))
+rows.append(mobility_matters.excess_spillover(main.fit, shift))
+
+data, networks = main.fit.data, {"flows": ("the real flows", main.fit)}
+borders = (
+    {} if data.graph is None else {"adjacent_network": ("the adjacent areas", data.graph.edges)}
+)
+for variant, (choice, edges) in (
+    borders | {"no_network": ("the air at home (G = W)", None)}
+).items():
+    networks[variant] = (
+        choice,
+        study.fit_to(mobility_matters.on_network(data, edges), "basis", shrinkage=True),
+    )
+for variant, (choice, fit) in networks.items():
+    parts = fit.effects(shift, part=["total", "spillover"])
+    rows.append(parts.assign(variant=variant, choice=choice, role="network"))
+
+# %%
+study.record(mobex.combine(rows), "robustness")
+# Read back, so that each row has the doubts that the others raise.
+effects, yearly, panels = (
+    study.results.estimates(analysis, data.year)
+    for analysis in ("robustness", "main_effects", "panel_differencing")
+)
+verdict.conclusion(study, effects, yearly, panels)
 
 # %% [markdown]
 # ## Other specifications
@@ -52,10 +105,12 @@ verdict.conclusion(study, checks, *verdict.other_estimates(study, year))
 # the same end.
 
 # %%
-plots.specifications(study, varied)
+varied = effects.query("role == 'specification'")
+for _, of_set in varied.groupby("exposures", sort=False):
+    display(plots.specifications(study, of_set))
 
 # %%
-findings.table(study, varied, ["choice", "n"], "exposures")
+tables.estimates(study, varied, ["choice", "n"], "exposures")
 
 # %% [markdown]
 # ## Placebos
@@ -65,7 +120,8 @@ findings.table(study, varied, ["choice", "n"], "exposures")
 # to the model beside the real exposures. A wide interval around zero is weak comfort.
 
 # %%
-display(placebos.table(study, tests), placebos.describe(study, tests))
+display(checks.placebo_table(study, effects.query("role == 'placebo'")))
+checks.placebos(study, effects)
 
 # %% [markdown]
 # ## Does mobility matter here?
@@ -73,11 +129,10 @@ display(placebos.table(study, tests), placebos.describe(study, tests))
 # The three models share their data, so the differences between them have intervals of their own.
 
 # %%
-travel = mobility_matters.estimate(study, main)
-findings.table(study, travel.query("role == 'difference'"), ["choice"], "exposures")
+tables.estimates(study, effects.query("role == 'difference'"), ["choice"], "exposures")
 
 # %%
-mobility_matters.describe(study, travel)
+checks.mobility(study, effects)
 
 # %% [markdown]
 # Next, the flows give way to networks that know nothing of travel. If the air away could as well be
@@ -85,9 +140,9 @@ mobility_matters.describe(study, travel)
 # then only shares out the effect in proportion to time.
 
 # %%
-networks = travel.query("role == 'network'")
-display(plots.intervals(study, networks, by="choice", panels="part"))
-findings.table(study, networks, ["choice"], "part")
+by_network = effects.query("role == 'network'")
+display(plots.intervals(study, by_network, by="choice", panels="part"))
+tables.estimates(study, by_network, ["choice"], "part")
 
 # %% [markdown]
 # ## Does the model fit?
@@ -101,10 +156,10 @@ plots.residuals(study, model_checks.binned_residuals(study, main))
 
 # %% [markdown]
 # The estimate should not hang on a few areas. They are not named here, since that would tell of
-# their outcomes; in the notebook, `model_checks.influence(study, main)` lists them.
+# their outcomes; in the notebook, `model_checks.most_influential(main, shift)` lists them.
 
 # %%
-model_checks.describe_influence(study, main)
+checks.influence(study, model_checks.influence(main, shift))
 
 # %% [markdown]
 # Data simulated from the fitted model should leave residuals like the real ones. Skew and heavy
@@ -114,7 +169,4 @@ model_checks.describe_influence(study, main)
 # %%
 replicates = model_checks.predictive(main)
 display(plots.predictive_shape(study, model_checks.predictive_shape(replicates)))
-table(model_checks.predictive_checks(main, replicates), "Posterior predictive checks")
-
-# %%
-study.record(effects.combined([checks, travel], "robustness"))
+tables.table(study, model_checks.predictive_checks(main, replicates), "Posterior predictive checks")

@@ -21,36 +21,24 @@ from IPython.display import display
 
 import mobex
 from mobex import plots
-from mobex.analyses import (
-    availability,
-    exposures,
-    findings,
-    gate,
-    methods_text,
-    noisy_mobility,
-    panel,
-    panel_trees,
-    policy,
-    policy_findings,
-    pooling,
-    positivity,
-    sensitivity,
-    spatial,
-    summary,
-    travel,
-    verdict,
-)
-from mobex.display import heading
+from mobex.analyses import exposures, gate, panel, pooling, sensitivity, spatial, travel
+from mobex.prose import checks, data, findings, methods, notices, policies, scales, tables, verdict
+from mobex.prose.text import heading
+from mobex.workbook.runs import not_run
 
-study = mobex.load_study(study, out)
-effects = summary.recorded(study, "main_effects")
-totals = findings.select(effects)
+study = mobex.open_study(study, out)
+recorded = study.results.estimates
+effects, robustness = recorded("main_effects"), recorded("robustness")
+totals = effects.query("part == 'total' and average == 'units' and scale == 'outcome'")
 headline, *other_sets = study.exposure_sets
 
 # %%
-robustness = summary.recorded(study, "robustness")
-both_panels = summary.recorded(study, "panel_differencing")
-display(findings.describe_study(study, effects, headline))
+pooled = scales.with_percent(study, pooling.estimate(study, effects, robustness), effects)
+study.record(pooled, "summary")
+
+# %%
+both_panels = recorded("panel_differencing")
+display(findings.all_years(study, effects, headline))
 verdict.conclusion(study, robustness, effects, both_panels)
 
 # %% [markdown]
@@ -60,11 +48,11 @@ verdict.conclusion(study, robustness, effects, both_panels)
 
 # %%
 headline_totals = totals[totals["exposures"] == headline]
-with_mobility = headline_totals[headline_totals["mobility"]]
+with_mobility = headline_totals.query("mobility and variant == 'main'")
 plots.across_years(study, with_mobility, "estimator", panels=["exposures", "model"])
 
 # %%
-findings.table(study, with_mobility, ["year"], "estimator")
+tables.estimates(study, with_mobility, ["year"], "estimator")
 
 # %% [markdown]
 # ## All years together
@@ -74,9 +62,7 @@ findings.table(study, with_mobility, ["year"], "estimator")
 # at the observed exposures; in a mixture, one pollutant's is with the others held fixed.
 
 # %%
-pooled = pooling.estimate(study, effects)
-study.record(pooled)
-pooling.table(study, pooled)
+findings.pooled(study, recorded("summary"))
 
 # %% [markdown]
 # ## How far to trust this
@@ -85,7 +71,7 @@ pooling.table(study, pooled)
 # numbers, the placebos and the checks of the model.
 
 # %%
-plots.specifications(study, robustness)
+plots.specifications(study, robustness[robustness["exposures"] == headline])
 
 # %% [markdown]
 # - These are effects on areas, not on individuals, and they are causal only if the covariates hold
@@ -94,19 +80,19 @@ plots.specifications(study, robustness)
 # - The same areas recur every year, so the years are not independent confirmations.
 
 # %%
-findings.describe_errors(study)
+notices.spatial_errors(study, study.estimators)
 
 # %%
 study
 
 # %%
-summary.gaps(study)
+notices.gaps(study, not_run(study))
 
 # %% [markdown]
 # Does the shift stay within the data? This is the worst of all years.
 
 # %%
-positivity.describe(summary.table(study, "positivity"))
+checks.positivity(study, study.results.table("positivity"))
 
 # %% [markdown]
 # ## Does mobility change the answer?
@@ -119,18 +105,18 @@ positivity.describe(summary.table(study, "positivity"))
 plots.across_years(study, headline_totals, "model", panels=["exposures", "estimator"])
 
 # %%
-findings.table(study, headline_totals, ["year", "estimator"], "model")
+tables.estimates(study, headline_totals, ["year", "estimator"], "model")
 
 # %% [markdown]
-# Any other exposure sets follow, each fitted without the others. They have not been tried under
-# other specifications, so no conclusion is drawn for them. (The paper's figure 15.)
+# Any other exposure sets follow, each fitted without the others. (The paper's figure 15.)
 
 # %%
 for name in other_sets:
     rows = totals[totals["exposures"] == name]
-    display(heading(name), findings.describe_study(study, effects, name))
+    display(heading(name), findings.all_years(study, effects, name))
+    display(verdict.conclusion(study, robustness, effects, both_panels, name))
     display(plots.across_years(study, rows, "model", panels=["exposures", "estimator"]))
-    display(findings.table(study, rows, ["year", "estimator"], "model"))
+    display(tables.estimates(study, rows, ["year", "estimator"], "model"))
 
 # %% [markdown]
 # ## Do neighbours change the answer?
@@ -139,22 +125,22 @@ for name in other_sets:
 # which many things besides pollution share. (The paper's figure 12.)
 
 # %%
-neighbours = spatial.labelled(summary.recorded(study, "spatial"))
-display(availability.notice(study, "spatial"))
+neighbours = spatial.labelled(recorded("spatial"))
+display(notices.skipped(study, ["neighbours"]))
 display(plots.across_years(study, neighbours, "series", panels=["estimator"]))
-findings.table(study, neighbours, ["year", "estimator"], "series")
+tables.estimates(study, neighbours, ["year", "estimator"], "series")
 
 # %% [markdown]
 # ## Could confounding explain it?
 #
-# The intervals below allow for an unmeasured confounder as strong as the covariate that moves the
-# estimate most: on average, and at worst. Each year's page tries every covariate. (The paper's
-# figures 10 and 11.)
+# The intervals below allow for an unmeasured confounder as strong as a measured covariate: on
+# average; by the plain benchmark; and in the worst case, which may have no bound. The last two take
+# whichever covariate gives most. (The paper's figures 10 and 11.)
 
 # %%
-confounded = sensitivity.labelled(summary.recorded(study, "sensitivity"))
+confounded = sensitivity.labelled(recorded("sensitivity"))
 display(plots.across_years(study, confounded, "series", panels=["estimator", "exposures"]))
-findings.table(study, confounded, ["exposures", "year", "estimator"], "series")
+tables.estimates(study, confounded, ["exposures", "year", "estimator"], "series")
 
 # %% [markdown]
 # Changes within areas are free of confounders that stay the same, and comparisons within a region
@@ -162,11 +148,10 @@ findings.table(study, confounded, ["exposures", "year", "estimator"], "series")
 
 # %%
 by_lag = panel.by_lag(both_panels).query("mobility")
-display(availability.notice(study, "differencing"), availability.notice(study, "stacked"))
+display(notices.skipped(study, ["panel_lags", "regions"]))
 display(plots.across_years(study, by_lag, "series", panels=["exposures"]))
-display(findings.table(study, by_lag, ["exposures", "year"], "series"))
-display(panel.describe_differenced(study, both_panels), panel.describe_stacked(study, both_panels))
-panel_trees.describe(study, both_panels)
+display(tables.estimates(study, by_lag, ["exposures", "year"], "series"))
+findings.panels(study, both_panels)
 
 # %% [markdown]
 # ## Who is most affected?
@@ -176,11 +161,11 @@ panel_trees.describe(study, both_panels)
 # that differ with the covariates. (The paper's figure 3.)
 
 # %%
-groups = summary.recorded(study, "gate")
+groups = recorded("gate")
 extremes = gate.extremes(groups)
-display(availability.notice(study, "gate"), plots.ranks(study, gate.ranks(groups)))
+display(notices.skipped(study, ["subgroups"]), plots.ranks(study, gate.ranks(groups)))
 display(plots.across_years(study, extremes, "series", panels=["estimator"]))
-findings.table(study, extremes, ["estimator", "year"], "series")
+tables.estimates(study, extremes, ["estimator", "year"], "series")
 
 # %% [markdown]
 # ## Which pollutants?
@@ -189,10 +174,10 @@ findings.table(study, extremes, ["estimator", "year"], "series")
 # figure 4.)
 
 # %%
-parts = summary.recorded(study, "components")
-display(availability.notice(study, "single_exposures"))
+parts = recorded("components")
+display(notices.skipped(study, ["mixture"]))
 display(plots.across_years(study, parts, "estimator", panels=["exposures", "policy"]))
-findings.table(study, parts, ["exposures", "policy", "year"], "estimator")
+tables.estimates(study, parts, ["exposures", "policy", "year"], "estimator")
 
 # %% [markdown]
 # ## What would the policies do?
@@ -202,13 +187,12 @@ findings.table(study, parts, ["exposures", "policy", "year"], "estimator")
 # supports no conclusion.
 
 # %%
-policies = policy_findings.totals(study, summary.recorded(study, "policy"))
-scale = policy.main_scale(study)[1]
-display(availability.notice(study, "policy"))
+answers, scale = policies.totals(study, recorded("policy")), scales.for_policies(study)[1]
+display(notices.skipped(study, ["policies"]))
 display(
-    plots.across_years(study, policies.query("variant == 'main'"), "estimator", ["policy"], scale)
+    plots.across_years(study, answers.query("variant == 'main'"), "estimator", ["policy"], scale)
 )
-findings.table(study, policy_findings.by_model(policies), ["policy", "year"], "model", scale)
+tables.estimates(study, answers, ["policy", "year"], "model", scale)
 
 # %% [markdown]
 # ## Where people spend their time
@@ -218,25 +202,26 @@ findings.table(study, policy_findings.by_model(policies), ["policy", "year"], "m
 
 # %%
 at_home = travel.time_at_home(study)
-display(plots.time_at_home(study, at_home), travel.describe_time(travel.by_region(at_home)))
+display(plots.time_at_home(study, at_home), data.time_at_home(study, travel.by_region(at_home)))
 
 # %%
 areas = exposures.by_area(study, study.years[-1])
-display(plots.exposure_maps(study, areas), plots.home_against_away(study, areas))
-exposures.describe(study, study.years[-1], exposures.compare(areas))
+comparison = exposures.compare(areas)
+display(plots.exposure_maps(study, areas), plots.home_against_away(study, areas, comparison))
+data.home_against_away(study, comparison)
 
 # %% [markdown]
 # Over the years, look for falling levels, and for whether home and away exposure drift apart.
 
 # %%
-plots.exposure_trends(study, summary.table(study, "exposures"))
+plots.exposure_trends(study, study.results.table("exposures"))
 
 # %% [markdown]
 # Errors in the flows matter little if the estimate stays near the dashed line when noise is added
 # to them. (The paper's figure 16.)
 
 # %%
-plots.noisy_mobility(study, noisy_mobility.latest(summary.table(study, "noisy_mobility")))
+plots.noisy_mobility(study, study.results.table("noisy_mobility", study.years[-1]))
 
 # %% [markdown]
 # ## Methods
@@ -244,4 +229,4 @@ plots.noisy_mobility(study, noisy_mobility.latest(summary.table(study, "noisy_mo
 # Written from this run's settings, as a start for your own.
 
 # %%
-methods_text.paragraph(study, effects)
+methods.paragraph(study, effects)

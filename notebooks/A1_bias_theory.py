@@ -25,10 +25,10 @@ rows = 200_000  # in each simulated data set
 # %%
 import mobex
 from mobex import plots
-from mobex.display import say
+from mobex.prose.findings import largest_gap
 from mobex.simulate import bias_trials, nonlinear
 
-study = mobex.load_study(study, out)
+study = mobex.open_study(study, out)
 rho = "Correlation of home with away exposure"
 
 # %% [markdown]
@@ -43,7 +43,7 @@ linear = bias_trials.ignoring_mobility(rows=rows)
 plots.formula_against_simulation(linear, rho, "Estimated effect of one more unit")
 
 # %%
-say(bias_trials.largest_gap(linear))
+largest_gap(linear)
 
 # %% [markdown]
 # The same holds without straight lines. A model of home exposure alone expects exposure away to
@@ -56,7 +56,7 @@ general = nonlinear.general_bias(rows=rows)
 plots.formula_against_simulation(general, rho, "Bias of the effect")
 
 # %%
-say(bias_trials.largest_gap(general))
+largest_gap(general)
 
 # %% [markdown]
 # ## Time at home on the wrong scale
@@ -70,7 +70,7 @@ scaled = bias_trials.scaled_tau(rows=rows)
 plots.formula_against_simulation(scaled, rho, "Bias, as a share of the slope away")
 
 # %%
-say(bias_trials.largest_gap(scaled))
+largest_gap(scaled)
 
 # %% [markdown]
 # ## Time at home with noise
@@ -84,7 +84,7 @@ noisy = bias_trials.noisy_tau(rows=rows)
 plots.formula_against_simulation(noisy, "Variance of the noise")
 
 # %%
-say(bias_trials.largest_gap(noisy))
+largest_gap(noisy)
 
 # %%
-study.record(scaled, "bias_theory")
+study.record(scaled, "bias_theory", rows=rows)

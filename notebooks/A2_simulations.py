@@ -21,10 +21,12 @@ rows = 50_000  # for table 1
 # %%
 import mobex
 from mobex import plots
-from mobex.display import number, say, table
+from mobex.base.words import number
+from mobex.prose.tables import table
+from mobex.prose.text import say
 from mobex.simulate import appendix_e, nonlinear
 
-study = mobex.load_study(study, out)
+study = mobex.open_study(study, out)
 
 # %% [markdown]
 # ## Four ways to fit the basis model
@@ -43,7 +45,7 @@ results = appendix_e.summarise(appendix_e.run(data_sets))
 plots.simulation_study(results)
 
 # %%
-table(results, f"Over {data_sets} simulated data sets for each scenario")
+table(study, results, f"Over {data_sets} simulated data sets for each scenario")
 
 # %% [markdown]
 # ## Noisy mobility in a nonlinear world
@@ -53,7 +55,7 @@ table(results, f"Over {data_sets} simulated data sets for each scenario")
 
 # %%
 table_1 = nonlinear.table_1(rows)
-table(table_1, digits=4)
+table(study, table_1, digits=4)
 
 # %%
 limit = nonlinear.expected_change(home=1, away=nonlinear.HOME_WITH_AWAY)
@@ -63,5 +65,5 @@ say(
 )
 
 # %%
-study.record(results, "simulations")
-study.record(table_1, "table_1")
+study.record(results, "simulations", data_sets=data_sets)
+study.record(table_1, "table_1", rows=rows)

@@ -21,23 +21,29 @@
 study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 
+# %% tags=["declarations"]
+requested_by = "cross_check"
+slow = True
+
 # %%
 import mobex
 from mobex import plots
-from mobex.analyses import cross_check, findings
+from mobex.prose import findings, tables
 
-study = mobex.load_study(study, out)
+study = mobex.open_study(study, out)
 study
 
 # %%
-effects = cross_check.estimate(study)
+pairs = {"basis": "pymc", "bart": "pymc-bart"}
+fits = [study.fit(None, name, spatial=False) for pair in pairs.items() for name in pair]
+effects = mobex.combine(fit.effects(study.shift()) for fit in fits)
 plots.intervals(study, effects, by="estimator")
 
 # %%
-findings.table(study, effects, ["year"], "estimator")
+tables.estimates(study, effects, ["year"], "estimator")
 
 # %%
-cross_check.describe(study, effects)
+findings.cross_check(study, effects, pairs)
 
 # %%
-study.record(effects)
+study.record(effects, "cross_check")

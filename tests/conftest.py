@@ -10,7 +10,7 @@ import pytest
 from hypothesis import settings
 
 from lab import chromium
-from mobex.study import loading
+from mobex.inputs import loading
 from studies import StudyFiles
 from worlds import make_world
 

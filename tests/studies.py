@@ -50,7 +50,9 @@ class StudyFiles:
 def assert_same(study, other):
     assert study.years == other.years
     for year in study.years:
-        design, expected = (s.unfitted(year, "basis").design for s in (study, other))
+        design, expected = (
+            mobex.Fit(s.cross_section(year), "basis").design for s in (study, other)
+        )
         assert design.digest() == expected.digest()
         assert list(study.cross_section(year).units) == list(other.cross_section(year).units)
 

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mobex
-from mobex.convergence import Diagnostics
 from mobex.estimators.bart import forest
 from mobex.estimators.bart.binning import Binning
 from mobex.estimators.bart.sampler import Chain
 from mobex.estimators.bart.state import LEAF, Data, Prior
+from mobex.estimators.convergence import Diagnostics
 from studies import ROOT
 from worlds import make_world
 

@@ -7,10 +7,10 @@ from scipy import stats
 from scipy.interpolate import CubicSpline
 
 import mobex
+from mobex.core.fitting import design_of
 from mobex.estimators.basis import gibbs
 from mobex.estimators.precision import precision_weights
 from mobex.estimators.splines import EXPOSURE_KNOTS, Basis
-from mobex.fitting import design_of
 from worlds import make_world
 
 SHIFT = mobex.Shift(sd=0.1)

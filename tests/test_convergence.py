@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import mobex
-from mobex.convergence import Diagnostics
 from mobex.estimators.bart.model import BartOptions
+from mobex.estimators.convergence import Diagnostics
 from mobex.estimators.options import Schedule
 
 SHIFT = mobex.Shift(sd=0.05)

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import mobex
+from mobex.inputs.schema import Simulation, read_settings
 from mobex.simulate.truth import Truth
 from mobex.simulate.world import simulate_world
-from mobex.study.schema import Simulation, read_settings
 from studies import ROOT
 
 

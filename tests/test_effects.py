@@ -4,7 +4,7 @@ import pytest
 
 import mobex
 from mobex import Shift
-from mobex.effects import COLUMNS, PARTS
+from mobex.core.effects import COLUMNS, PARTS
 from worlds import COVARIATES, EXPOSURES, make_world
 
 SHIFT = Shift(sd=0.1)

@@ -6,10 +6,10 @@ import pytest
 from scipy import sparse
 
 import mobex
-from mobex.analyses import data_prep
-from mobex.study import formats, loading
-from mobex.study.flows import totals
-from mobex.study.formats import text
+from mobex.inputs import formats, loading
+from mobex.inputs.flows import totals
+from mobex.inputs.formats import text
+from mobex.prose.data import loose_ends
 
 
 def assert_same_travel(study, other, year=None, other_year=None):
@@ -108,7 +108,7 @@ def test_each_year_has_the_flows_of_its_exposures(files, name):
     study = files.load()
     assert_same_travel(study, early, 2001, 2001)
     assert_same_travel(study, late, 2002, 2002)
-    assert "1999 for 2001; 2002 for 2002" in " ".join(data_prep.loose_ends(study))
+    assert "1999 for 2001; 2002 for 2002" in str(loose_ends(study))
 
 
 def test_tau_scaled_to_a_stated_mean(files):

@@ -11,9 +11,9 @@ import shapely
 import xarray as xr
 
 import mobex
-from mobex.study.file_schema import Grid
-from mobex.study.files import Folder
-from mobex.study.grids.means import yearly_means
+from mobex.inputs.file_schema import Grid
+from mobex.inputs.files import Folder
+from mobex.inputs.grids.means import yearly_means
 
 # Cells of one degree; each holds 100 times its row, counted from the south, plus its column.
 LON, LAT = np.arange(-2, 2) + 0.5, np.arange(-2, 2) + 0.5

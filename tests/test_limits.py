@@ -3,7 +3,7 @@
 import pytest
 
 import mobex
-from mobex.study.limits import LIMITS
+from mobex.inputs.limits import LIMITS
 from studies import ROOT
 
 

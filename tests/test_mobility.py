@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mobex
-from mobex.mobility import Network
+from mobex.core.mobility import Network
 from worlds import make_world
 
 
@@ -82,7 +82,8 @@ def test_a_unit_that_reaches_no_known_place_is_its_own_destination(exposure, uni
 def test_a_unit_without_flows_is_dropped_and_counted(extra):
     data = section(flows_of(*FLOWS.to_numpy(), *extra), EXPOSURE | {"D": 5.0})
     assert list(data.units) == ["A", "B", "C"]
-    assert data.join.frame().iloc[-1].tolist() == ["flows", 3, 1, "no flows from it", "D"]
+    assert data.join.frame().iloc[-1].tolist() == ["flows", 3, 1, "no flows from it"]
+    assert list(data.join.steps[-1].lost) == ["D"]
 
 
 @given(st.integers(0, 10**6), st.integers(2, 12), st.floats(0.1, 1))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import mobex
 from mobex import Cap, Changes, Scale, Shift
 from mobex.analyses import components, policy, policy_findings, targeting
-from mobex.study.downloads import FOLDER_VARIABLE
+from mobex.inputs.downloads import FOLDER_VARIABLE
 from mobex.workbook.cli import main
 from studies import ROOT
 from worlds import EXPOSURES, make_world

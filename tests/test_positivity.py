@@ -4,8 +4,8 @@ from scipy import stats
 
 import mobex
 from mobex.analyses import main_effects, panel, positivity, sensitivity
-from mobex.effects import contrast
-from mobex.fitting import design_of
+from mobex.core.effects import contrast
+from mobex.core.fitting import design_of
 from worlds import make_world
 
 

@@ -17,12 +17,12 @@ import shapely
 import xarray as xr
 
 import mobex
-from mobex.analyses import data_prep
-from mobex.study.downloads import FOLDER_VARIABLE
-from mobex.study.file_schema import Flows
-from mobex.study.files import Folder
-from mobex.study.flows.reading import read_flows
-from mobex.study.schema import Columns
+from mobex.inputs.downloads import FOLDER_VARIABLE
+from mobex.inputs.file_schema import Flows
+from mobex.inputs.files import Folder
+from mobex.inputs.flows.reading import read_flows
+from mobex.inputs.schema import Columns
+from mobex.prose.data import loose_ends
 from studies import ROOT, load
 
 
@@ -54,7 +54,6 @@ def study_of(folder, ids, **settings):
 def test_wonder(published, tmp_path):
     path = published / "wonder_assaults_1999-2019.txt"
     rows = [row for row in rows_of(path, delimiter="\t") if row["County Code"]]
-    shown = [row for row in rows if row["Deaths"].isdigit()]
     study = study_of(
         tmp_path,
         [row["County Code"] for row in rows],
@@ -63,11 +62,15 @@ def test_wonder(published, tmp_path):
         outcome={"kind": "count"},
     )
     data = study.cross_section()
+    least = data.caveats[0].details["people"]
+    large = [row for row in rows if row["Population"].isdigit() and int(row["Population"]) >= least]
+    shown = [row for row in large if row["Deaths"].isdigit()]
     assert (len(study.inputs.units), len(data)) == (len(rows), len(shown))
+    assert len(shown) > 0.99 * len(large) > 500
     assert data.events.sum() == pytest.approx(sum(int(row["Deaths"]) for row in shown))
     assert data.outcome["01001"] == pytest.approx(5.1, abs=0.05)
     suppressed = sum(row["Deaths"] == "Suppressed" for row in rows)
-    assert f"{suppressed:,} marked 'suppressed'" in data_prep.loose_ends(study)[0]
+    assert f"{suppressed:,} marked 'suppressed'" in loose_ends(study)[0].text
 
 
 def test_lodes_becomes_zcta_flows(published, tmp_path):
@@ -89,7 +92,7 @@ def test_lodes_becomes_zcta_flows(published, tmp_path):
         away = np.average(data.places["w"][known.index], weights=known)
         assert data.away["w"][home] == pytest.approx(away)
     assert len(data) > 70
-    assert "state of work" in " ".join(study.inputs.notes)
+    assert "state of work" in str(study.inputs.notes)
 
 
 def test_daily_tract_flows_add_up_to_counties(published):
@@ -173,7 +176,7 @@ def test_the_cardiovascular_study(shared_data, tmp_path, monkeypatch):
     monkeypatch.setenv(FOLDER_VARIABLE, str(shared_data / "us-cvd"))
     study = mobex.load_study(ROOT / "params" / "us-cvd.yml", tmp_path)
     assert (study.years, len(study.inputs.units)) == (list(range(1991, 2011)), 2132)
-    assert len(study.geometry) == 2132
+    assert len(study.shapes(study.inputs.units)) == 2132
     then, now = (study.cross_section(year) for year in (2000, 2010))
     assert len(now) == 2132
     slope = np.polyfit(now.home["pm25"] - then.home["pm25"], now.outcome - then.outcome, 1)[0]

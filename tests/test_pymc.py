@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mobex
-from mobex.effects import PARTS
+from mobex.core.effects import PARTS
 from mobex.estimators.pymc_basis import horseshoe_model
 from studies import command
 from worlds import make_world

@@ -18,7 +18,7 @@ from mobex.analyses import (
     verdict,
 )
 from mobex.analyses.linearised import Linearised
-from mobex.fitting import MODELS
+from mobex.core.fitting import MODELS
 from mobex.workbook.cli import main
 from worlds import EXPOSURES, make_spatial_world, make_world
 

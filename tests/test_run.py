@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from mobex.effects import COLUMNS, KEY_COLUMNS
+from mobex.core.effects import COLUMNS, KEY_COLUMNS
 from studies import ROOT, command, small_demo
 
 

@@ -10,7 +10,6 @@ from scipy.sparse.csgraph import connected_components, laplacian
 
 import mobex
 from mobex.analyses.spatial import morans_i
-from mobex.convergence import Diagnostics
 from mobex.estimators.bart.spatial import SpatialChain
 from mobex.estimators.bart.state import Data, Prior
 from mobex.estimators.basis import gibbs
@@ -18,10 +17,11 @@ from mobex.estimators.basis.adjustment import Adjustment
 from mobex.estimators.basis.errors import _likely_cells
 from mobex.estimators.broad_patterns import BroadPatterns
 from mobex.estimators.cholesky import Factor
+from mobex.estimators.convergence import Diagnostics
 from mobex.estimators.design import adjacency
 from mobex.estimators.icar import Icar, typical_variance
 from mobex.estimators.linear import Regression
-from mobex.study.neighbours import ShapeNeighbours
+from mobex.inputs.neighbours import ShapeNeighbours
 from worlds import lattice_edges, make_spatial_world, make_world
 
 SHIFT = mobex.Shift(sd=0.05)

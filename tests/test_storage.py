@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import mobex
-from mobex.convergence import arviz
-from mobex.effects import COLUMNS
+from mobex.core.effects import COLUMNS
+from mobex.estimators.convergence import arviz
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mobex
-from mobex.study.ids import Spellings
+from mobex.base.ids import Spellings
 from studies import assert_same
 
 
@@ -161,11 +161,11 @@ def test_every_lost_unit_is_counted_with_its_reason(files):
     files.table = table.drop((2002, "00006")).reset_index()
     files.flows = files.flows.query("origin != '00007'")
     data = files.load().cross_section(2002)
-    assert data.join.frame().query("lost > 0")[["kept", "why", "examples"]].to_numpy().tolist() == [
-        [117, "no y", ""],
-        [116, "no b in 2001", "00003"],
-        [115, "no x2", "00004"],
-        [114, "no people, or zero", ""],
-        [113, "no flows from it", "00007"],
+    assert [(step.kept, step.reason, *step.lost) for step in data.join.steps if len(step.lost)] == [
+        (117, "no y", "00001", "00002", "00006"),
+        (116, "no b in 2001", "00003"),
+        (115, "no x2", "00004"),
+        (114, "no people, or zero", "00005"),
+        (113, "no flows from it", "00007"),
     ]
     assert len(data) == 113

@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mobex
-from mobex.analyses import data_prep, summary
-from mobex.study.ids import Spellings
+from mobex.analyses import data_prep
+from mobex.base.ids import Spellings
+from mobex.prose import notices
 from studies import assert_same
 
 
@@ -112,7 +113,7 @@ def test_an_outcome_is_never_filled_and_a_filled_exposure_is_noted(files):
     study = files.load()
     assert len(study.cross_section(2002)) == 119
     assert len(study.variation(2002, outcome="control")) == 118
-    assert "Years without a take it from" in summary.gaps(study).text
+    assert "Years without a take it from" in notices.gaps(study, []).text
 
 
 def test_counts_become_rates(files):
@@ -205,12 +206,11 @@ def test_exposure_windows(files):
 def test_losing_a_whole_region_is_warned_of(files):
     files.settings["columns"]["region"] = "zone"
     files.table.loc[4, "x1"] = np.nan
-    assert data_prep.lost_regions(files.load()) == []
+    assert data_prep.lost_regions(files.load()) == {}
     files.table.loc[files.table["zone"] == "south", "x1"] = np.nan
-    (warning,) = data_prep.lost_regions(files.load())
-    assert "no x1: south" in warning
+    assert data_prep.lost_regions(files.load()) == {"no x1": ["south"]}
     files.table.loc[files.table.eval("zone == 'south' and year == 2002"), "y"] = np.nan
-    assert "no y: south" in " ".join(data_prep.lost_regions(files.load()))
+    assert data_prep.lost_regions(files.load())["no y"] == ["south"]
 
 
 def halves(files):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from mobex.analyses import bias_formulas as formulas
-from mobex.analyses.bias_formulas import Moments
 from mobex.simulate import appendix_e, bias_trials, nonlinear
+from mobex.simulate.bias_formulas import Moments
 
 
 def test_ignoring_mobility():

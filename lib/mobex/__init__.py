@@ -1,15 +1,18 @@
 """mobex: the health effects of pollution mixtures, at home and wherever people travel."""
 
-from mobex.effects import Effect
-from mobex.errors import InputError
-from mobex.fitting import Fit, fit
-from mobex.policies import Cap, Changes, Scale, Shift
-from mobex.study.cross_section import CrossSection
+from mobex.base.errors import InputError
+from mobex.core.caveats import Caveat
+from mobex.core.effects import Effect, combine
+from mobex.core.fitting import Fit, fit
+from mobex.core.policies import Cap, Changes, Scale, Shift
+from mobex.inputs.sections import CrossSection
+from mobex.study.records import read_results
 from mobex.study.study import Study, load_study
-from mobex.workbook.results import read_results
+from mobex.workbook.session import open_study
 
 __all__ = [
     "Cap",
+    "Caveat",
     "Changes",
     "CrossSection",
     "Effect",
@@ -18,7 +21,9 @@ __all__ = [
     "Scale",
     "Shift",
     "Study",
+    "combine",
     "fit",
     "load_study",
+    "open_study",
     "read_results",
 ]

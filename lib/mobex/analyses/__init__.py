@@ -1,1 +1,1 @@
-"""The calculations behind each notebook. They return tidy frames and sentences."""
+"""Numerical steps that are too long for a cell. Frames come out, and no text."""

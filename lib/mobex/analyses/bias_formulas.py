@@ -1,85 +1,34 @@
-"""Large-sample bias from ignoring or mismeasuring mobility (sections 3 and 4, appendices A to C).
-
-The outcome is tau W beta_w + (1 - tau) G beta_g plus noise. W and G have SD one and correlation
-rho, and the effect is that of raising both by one.
-"""
-
-from typing import NamedTuple
+"""The closed forms of sections 3 and 4, at a study's own time at home and correlations."""
 
 import pandas as pd
 
 from mobex.analyses import exposures
+from mobex.simulate.bias_formulas import (
+    Moments,
+    attenuation,
+    home_only,
+    noisy_tau_bias,
+    scaled_tau_bias,
+    time_weighted,
+)
 from mobex.study.study import Study
 
-
-class Moments(NamedTuple):
-    """Of tau."""
-
-    mean: float
-    variance: float
-
-    @classmethod
-    def of_beta(cls, a: float, b: float) -> "Moments":
-        return cls(a / (a + b), a * b / ((a + b) ** 2 * (a + b + 1)))
-
-    @property
-    def home_square(self) -> float:
-        return self.variance + self.mean**2
-
-    @property
-    def away_square(self) -> float:
-        return self.variance + (1 - self.mean) ** 2
-
-
-def true_effect(tau: float, beta_w: float, beta_g: float) -> float:
-    return tau * beta_w + (1 - tau) * beta_g
-
-
-def home_only(tau: float, rho: float, beta_w: float, beta_g: float) -> float:
-    """The slope on W alone."""
-    return tau * beta_w + rho * (1 - tau) * beta_g
-
-
-def time_weighted(tau: float, rho: float, beta_w: float, beta_g: float) -> float:
-    """The slope on W* = tau W + (1 - tau) G."""
-    home, away = tau * (tau + rho * (1 - tau)), (1 - tau) * (1 - tau + rho * tau)
-    return (home * beta_w + away * beta_g) / (home + away)
-
-
-def scaled_tau_bias(tau: Moments, rho: float, c: float) -> float:
-    """Equation 2, in units of beta_g: the true time at home is c times the measured `tau`."""
-    top = (1 - c) * (1 - rho) * tau.variance * (rho * tau.mean - (1 + rho) * tau.home_square)
-    bottom = tau.home_square * tau.away_square - (rho * (tau.mean - tau.home_square)) ** 2
-    return top / bottom if top else 0.0
-
-
-def attenuation(tau: Moments, noise_variance: float) -> tuple[float, float]:
-    """xi_w and xi_g: what is left of each slope when the true `tau` is measured with noise."""
-    home, away = tau.home_square, tau.away_square
-    return home / (home + noise_variance), away / (away + noise_variance)
-
-
-def noisy_tau_bias(
-    tau: Moments, noise_variance: float, beta_w: float = 1, beta_g: float = 1
-) -> float:
-    """At rho = 0."""
-    home, away = attenuation(tau, noise_variance)
-    return beta_w * (home - 1) * tau.mean + beta_g * (away - 1) * (1 - tau.mean)
+__all__ = ["Moments", "attenuation", "for_study", "home_only", "scaled_tau_bias", "time_weighted"]
 
 
 def for_study(study: Study, year: int | None) -> pd.DataFrame:
-    """Each bias at the study's own tau and rho, as a share of an effect equal at home and away."""
+    """Each bias, in percent of an effect that is equal at home and away."""
     at_home = study.cross_section(year).time_at_home
     tau = Moments(at_home.mean(), at_home.var(ddof=0))
-    rows = []
-    for row in exposures.compare(exposures.by_area(study, year)).itertuples():
-        rho = row.correlation
-        biases = {
-            "ignoring mobility": home_only(tau.mean, rho, 1, 1) - 1,
-            "true τ is half as large": scaled_tau_bias(tau, rho, 0.5),
-            "true τ is 1.5 times as large": scaled_tau_bias(tau, rho, 1.5),
-            "noise of SD 0.1 in τ, at worst": noisy_tau_bias(tau, 0.01),
+    rows = [
+        {
+            "exposure": row.exposure,
+            "correlation": row.correlation,
+            "ignoring mobility": 100 * (home_only(tau.mean, row.correlation, 1, 1) - 1),
+            "true τ is half as large": 100 * scaled_tau_bias(tau, row.correlation, 0.5),
+            "true τ is 1.5 times as large": 100 * scaled_tau_bias(tau, row.correlation, 1.5),
+            "noise of SD 0.1 in τ, at worst": 100 * noisy_tau_bias(tau, 0.01),
         }
-        percents = {name: f"{bias:+z.2%}" for name, bias in biases.items()}
-        rows.append({"exposure": row.exposure, "correlation": rho} | percents)
+        for row in exposures.compare(exposures.by_area(study, year)).itertuples()
+    ]
     return pd.DataFrame(rows)

@@ -8,40 +8,64 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import ndtr, ndtri
 
-from mobex.errors import InputError
+from mobex.base.errors import InputError
+from mobex.core.effects import TAIL
+from mobex.core.fitting import Fit
+from mobex.core.policies import Policy
 from mobex.estimators.basis.model import BasisModel
 from mobex.estimators.basis.ridge import Ridge
 from mobex.estimators.linear import Regression, varies, whitening
-from mobex.fitting import Fit
-from mobex.policies import Policy
+
+# kT and kY: with the exposures and with the outcome, in multiples of a covariate's.
+Strength = tuple[float, float]
 
 
-class Bound(NamedTuple):
-    """The partial R^2 of U with the exposures and with the outcome."""
+class Confounder(NamedTuple):
+    """The partial R^2 of U with the exposures (RT) and with the outcome (RY).
+
+    Both constructors are for U that is kT and kY times as strong as a covariate, which has
+    a = d' Sigma^-1 d with the exposures, and the partial R^2 y with the outcome.
+    """
 
     with_exposures: float
     with_outcome: float
-    plain: bool  # the formal bound is undefined, so these are the covariate's own values
 
     @classmethod
-    def like(cls, a: float, y: float, k_exposures: float = 1.0, k_outcome: float = 1.0) -> "Bound":
-        """For U that is k times as strong as a covariate: a = d' Sigma^-1 d, y its partial R^2."""
-        if not (k_exposures >= 0 and k_outcome >= 0):
-            raise InputError("A confounder's strength must be zero or more.")
-        scaled = k_exposures * a
-        if scaled >= 1:
-            return cls(scaled / (1 + scaled), min(1.0, k_outcome * y), True)
-        z = scaled * a / (1 + a - scaled)
+    def benchmark(cls, a: float, y: float, strength: Strength = (1.0, 1.0)) -> "Confounder":
+        """The covariate's own values, scaled up: RT = kT a / (1 + kT a), and RY = kY y."""
+        k_exposures, k_outcome = _checked(strength)
+        return cls(k_exposures * a / (1 + k_exposures * a), min(1.0, k_outcome * y))
+
+    @classmethod
+    def bound(cls, a: float, y: float, strength: Strength = (1.0, 1.0)) -> "Confounder":
+        """Cinelli and Hazlett's: RT = kT a, and RY = (sqrt kY + sqrt z)^2 / (1 - z) y / (1 - y).
+
+        Here z = kT a^2 / (1 + a - kT a). From kT a = 1 on there is no bound, and both are one.
+        """
+        k_exposures, k_outcome = _checked(strength)
+        if (with_exposures := k_exposures * a) >= 1:
+            return cls(1.0, 1.0)
+        z = with_exposures * a / (1 + a - with_exposures)
         inflation = (np.sqrt(k_outcome) + np.sqrt(z)) ** 2 / (1 - z)
-        return cls(scaled, min(1.0, inflation * y / (1 - y)), False)
+        return cls(with_exposures, min(1.0, inflation * y / (1 - y)))
 
     def gamma(self, residual_sd: float) -> float:
-        """The most that U can add to the outcome."""
+        """The most that U can add to the outcome: s sqrt(RY / (1 - RT))."""
+        if self.with_exposures == 1:
+            return np.inf
         return residual_sd * np.sqrt(self.with_outcome / (1 - self.with_exposures))
 
-    def worst_bias(self, residual_sd: float, distance: float) -> float:
+    def largest_bias(self, residual_sd: float, distance: float) -> float:
         return self.gamma(residual_sd) * np.sqrt(self.with_exposures) * distance
+
+
+def _checked(strength: Strength) -> Strength:
+    if not all(0 <= value < np.inf for value in strength):
+        raise InputError("A confounder's strength must be a number from zero up.")
+    return strength
 
 
 def robustness_value(estimate: float, residual_sd: float, distance: float) -> float:
@@ -54,15 +78,28 @@ def bias_draws(
     rng: np.random.Generator,
     d: np.ndarray,
     step: np.ndarray,
-    bound: Bound,
+    confounder: Confounder,
     gamma: float,
     n: int,
     size: tuple[int, ...],
 ) -> np.ndarray:
     """gamma delta' Sigma^-1 step under the paper's priors; d and step are whitened."""
-    scale = np.sqrt(bound.with_exposures / (d @ d)) if d.any() else 0.0
+    scale = np.sqrt(confounder.with_exposures / (d @ d)) if d.any() else 0.0
     along = scale * rng.normal(d @ step, np.linalg.norm(step) / np.sqrt(n), size)
     return rng.uniform(-gamma, gamma, size) * along
+
+
+def widening(sd: float, biases: np.ndarray) -> float:
+    """How far each end of a normal 95% interval moves out, when a bias of either sign is added.
+
+    Solved, where the quantiles of simulated sums could by chance narrow as the bias grows.
+    """
+
+    def tail(margin: float) -> float:
+        return (ndtr((biases - margin) / sd) + ndtr((-biases - margin) / sd)).mean() - 2 * TAIL
+
+    plain = -ndtri(TAIL) * sd
+    return max(0.0, brentq(tail, 0, 2 * plain + np.abs(biases).max()) - plain) if sd else 0.0
 
 
 class Benchmarks:
@@ -105,7 +142,7 @@ class Benchmarks:
 
     def step(self, fit: Fit) -> np.ndarray:
         """The mean shift of T as the estimator sees it, whitened; its length is D."""
-        return self.basis_step if fit.estimator == "basis" else self.mean_step
+        return self.basis_step if isinstance(fit.model, BasisModel) else self.mean_step
 
 
 def _columns_by_covariate(fit: Fit) -> dict[str, np.ndarray]:

@@ -1,14 +1,16 @@
-"""What the tables hold, and what the joins kept (notebook 01, and `mobex check`)."""
+"""What the joins kept, and what the analysed areas are like."""
 
 from collections import defaultdict
-from itertools import chain
 
+import numpy as np
 import pandas as pd
 
-from mobex import disclosure, display
-from mobex.errors import examples
-from mobex.study.cross_section import CrossSection
+from mobex.analyses.exposures import featured
+from mobex.core.cross_section import CrossSection
+from mobex.core.join_report import SCOPE
 from mobex.study.study import Study
+
+THIRDS = ["lowest third", "middle third", "highest third"]
 
 
 def joins(study: Study) -> pd.DataFrame:
@@ -17,100 +19,72 @@ def joins(study: Study) -> pd.DataFrame:
     for year in study.years:
         for name in study.exposure_sets:
             data = study.cross_section(year, name)
-            unknown = data.mapping.unknown_share.mean()
-            labels = {"exposures": name, "outcome_year": year, "travel_without_exposure": unknown}
-            reports.append(data.join.frame().assign(**labels))
+            labels = {"exposures": name, "outcome_year": year}
+            reports.append(data.join.frame().assign(**labels, travel=data.travel_without_exposure))
     return pd.concat(reports, ignore_index=True)
 
 
-def kept_by_year(steps: pd.DataFrame) -> pd.DataFrame:
-    """From `joins`: a row for each exposure set and year."""
-    rows = [
-        {
-            "exposures": name,
-            "year": year,
-            "areas kept": report["kept"].iloc[-1],
-            "areas lost": report["lost"].sum(),
-            "why": "; ".join(f"{s.lost:,} with {s.why}" for s in report.itertuples() if s.lost),
-            "travel to places without exposure": f"{report['travel_without_exposure'].iloc[0]:.1%}",
-        }
-        for (name, year), report in steps.groupby(["exposures", "outcome_year"], dropna=False)
-    ]
-    return pd.DataFrame(rows).dropna(axis="columns", how="all")
-
-
-def lost_regions(study: Study) -> list[str]:
-    """A warning for each reason, such as a missing covariate, that costs a region all its areas."""
+def lost_regions(study: Study) -> dict[str, list[str]]:
+    """By reason, such as a missing covariate: the regions that it costs all their areas in a year."""
     if not (column := study.settings.columns.region):
-        return []
+        return {}
     regions, lost = study.inputs.latest(column), defaultdict[str, set[str]](set)
-    # A region that never has an outcome is no part of the study, and a small one is not named.
-    outcome = study.inputs.latest(study.settings.columns.outcome)
-    studied = disclosure.large_regions(regions.where(outcome.notna()))
+    # A region that never has an outcome is no part of the study.
+    studied = set(regions[study.inputs.latest(study.settings.columns.outcome).notna()].dropna())
     for year in study.years:
-        data = study.cross_section(year)
-        for step in data.join.steps:
-            if step.requirement != "region":
-                own = studied if step.requirement == "outcome" else regions
-                lost[step.reason] |= set(own[step.lost].dropna()) - set(regions[data.units])
-    return [
-        f"Warning: whole regions are left out, in some or all years, with {reason}: "
-        f"{examples(sorted(names), 20)}. The results do not describe them."
-        for reason, names in lost.items()
-        if names
-    ]
+        report = study.selection(year).report
+        for step in (step for step in report.steps if step.requirement not in SCOPE):
+            lost[step.reason] |= studied & set(regions[step.lost]) - set(regions[report.kept])
+    return {reason: sorted(names) for reason, names in lost.items() if names}
 
 
-def loose_ends(study: Study) -> list[str]:
-    """What the files hold that no cross-section uses, and what they lack."""
-    inputs, network = study.inputs, study.inputs.network(study.exposure_years())
-    notes = [*inputs.notes, *lost_regions(study)]
-    for column in dict.fromkeys(
-        chain(*study.settings.adjustment_sets.values(), study.settings.negative_controls)
-    ):
-        if lacking := [year for year in study.years if year and not inputs.has_year(column, year)]:
-            notes.append(
-                f"The robustness checks with {column} have no data in {examples(lacking)}."
-            )
-    if None not in inputs.networks:
-        used = {year: inputs.flow_year(study.exposure_years(year)) for year in study.years}
-        pairs = "; ".join(f"{flows} for {year}" for year, flows in used.items())
-        notes.append(f"Each outcome year has the flows nearest to its exposures: {pairs}.")
-    if len(outside := network.places.difference(inputs.places)):
-        notes.append(
-            f"Places in the flows but in no table: {len(outside):,} ({examples(outside, 3)}). "
-            "Time spent there counts as time away, at the exposure of the other destinations."
+def _variables(study: Study, year: int | None) -> pd.DataFrame:
+    """For every place, with an indicator for each category of a text covariate."""
+    inputs, columns, years = study.inputs, study.settings.columns, study.exposure_years(year)
+    exposures = inputs.mean_table(years, study.settings.all_exposures).rename(columns=study.label)
+    names = dict.fromkeys(filter(None, [columns.population, *columns.covariates]))
+    parts = [exposures, (100 * inputs.time_at_home(years)).rename("time at home, %")]
+    for name, values in inputs.table(year, list(names)).items():
+        if not pd.api.types.is_numeric_dtype(values):
+            indicators = pd.get_dummies(values.dropna(), dtype=float)
+            values = 100 * indicators.add_prefix(f"% of areas with {name} ")
+        parts.append(values)
+    return pd.concat(parts, axis=1).reindex(inputs.places)
+
+
+def _described(groups: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Means and SDs, which unlike medians and ranges are never one area's value."""
+    parts = (
+        pd.DataFrame(
+            {
+                "column": name,
+                "areas": len(values),
+                "mean": values.mean(),
+                "sd": values.std(),
+                "contributors": (values.abs() > 0).sum(),
+            }
         )
-    if study.geometry is not None and len(
-        unmapped := inputs.units.difference(study.geometry.index)
-    ):
-        notes.append(
-            f"Areas without a shape: {len(unmapped):,} ({examples(unmapped, 3)}). They are "
-            "analysed, but are not mapped and have no neighbours."
-        )
-    never_home = network.never_home.intersection(inputs.units)
-    if len(never_home) and not inputs.time_at_home_column:
-        notes.append(
-            f"Areas without a home-to-home flow: {len(never_home):,} ({examples(never_home, 3)}). "
-            "All of their residents count as leaving."
-        )
-    if region := inputs.columns.region:
-        placed = inputs.latest(region).dropna().index
-        if len(unplaced := inputs.units.difference(placed)):
-            notes.append(
-                f"Areas without a {region}: {len(unplaced):,} ({examples(unplaced, 3)}). "
-                "The stacked model takes them as one region."
-            )
-    if study.settings.years is None:
-        notes += [
-            f"{year} is not analysed: {study.lacking(year)}"
-            for year in inputs.table_years
-            if year not in study.years and inputs.has_year(inputs.columns.outcome, year)
-        ]
-    return notes
+        for name, values in groups.items()
+    )
+    return pd.concat(parts).rename_axis("variable").reset_index()
 
 
-def describe(study: Study, data: CrossSection) -> display.Shown:
-    when = "" if data.year is None else f" in {data.year}"
-    kept = f"The headline analysis{when} uses {len(data):,} of {len(study.inputs.units):,} areas."
-    return display.say(f"{kept} {data.join.losses()}", *loose_ends(study))
+def by_exposure(study: Study, data: CrossSection) -> pd.DataFrame:
+    """Table 1: each `variable` among all analysed areas, and in each third of an exposure."""
+    values = _variables(study, data.year).loc[data.units]
+    values.insert(0, f"outcome: {study.scale.label}", study.scale.factor * data.outcome)
+    exposure = values[study.label(featured(study))]
+    order = np.argsort(exposure.fillna(exposure.median()).to_numpy(), kind="stable")
+    thirds = dict(zip(THIRDS, np.array_split(order, 3), strict=True))
+    rows = _described({"all": values} | {name: values.iloc[own] for name, own in thirds.items()})
+    # With the whole, any two thirds give away the third.
+    return rows.assign(siblings=rows["variable"].where(rows["column"] != "all"))
+
+
+def excluded(study: Study, data: CrossSection) -> pd.DataFrame:
+    """The same for the analysed areas and those left out, whose outcome is never shown."""
+    values = _variables(study, data.year)
+    rows = _described(
+        {"included": values.loc[data.units], "excluded": values.loc[data.join.left_out]}
+    )
+    return rows.assign(siblings=rows["variable"]) if len(data.join.left_out) else rows[:0]

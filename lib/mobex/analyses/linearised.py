@@ -4,17 +4,19 @@ from functools import cached_property
 
 import numpy as np
 
-from mobex.effects import Effect
+from mobex.base.errors import InputError
+from mobex.core.effects import Effect
+from mobex.core.fitting import Fit
+from mobex.core.policies import Policy
 from mobex.estimators.basis.model import BasisModel
 from mobex.estimators.basis.ridge import Ridge
 from mobex.estimators.protocols import Weighted
-from mobex.fitting import Fit
-from mobex.policies import Policy
 
 
 class Linearised:
     def __init__(self, fit: Fit) -> None:
-        assert isinstance(fit.model, BasisModel)
+        if not isinstance(fit.model, BasisModel) or "typical" not in fit.trace:
+            raise InputError(f"This check needs a fit by `basis`, not by `{fit.estimator}`.")
         self.fit, self.ridge = fit, Ridge(fit.model, fit.trace)
 
     @cached_property

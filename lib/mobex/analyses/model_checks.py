@@ -1,17 +1,17 @@
-"""Whether the basis model fits (notebook 12). Nothing that is shown is one area's."""
+"""Whether the basis model fits."""
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import stats
 
-from mobex import disclosure, display
 from mobex.analyses.linearised import Linearised
 from mobex.analyses.spatial import morans_i
-from mobex.analyses.specifications import influential_count
-from mobex.convergence import arviz
+from mobex.core.policies import Policy
+from mobex.estimators.convergence import arviz
 from mobex.study.study import Study
 
+AREAS_IN_A_BIN, INFLUENTIAL_SHARE, FEWEST_INFLUENTIAL = 30, 0.01, 11
 MOST_BINS, REPLICATES = 20, 200
 
 
@@ -28,35 +28,30 @@ def binned_residuals(study: Study, main: Linearised) -> pd.DataFrame:
     variables = {f"Fitted {study.scale.label}": fitted, "Population": data.population}
     variables |= {study.label(name): values for name, values in data.home.items()}
     residuals, rows = _standardised(main, main.residuals), []
-    count = int(np.clip(len(data) // disclosure.AREAS_IN_A_POOL, 1, MOST_BINS))
+    count = int(np.clip(len(data) // AREAS_IN_A_BIN, 1, MOST_BINS))
     for name, values in variables.items():
         for areas in [] if values is None else np.array_split(np.argsort(values.to_numpy()), count):
-            if disclosure.may_show(data, areas):
-                own = residuals[areas]
-                rows.append(
-                    (name, values.iloc[areas].mean(), own.mean(), stats.sem(own), own.std())
-                )
-    return pd.DataFrame(rows, columns=["against", "value", "mean", "error", "sd"])
+            own, place = residuals[areas], {"against": name, "value": values.iloc[areas].mean()}
+            summary = {"mean": own.mean(), "error": stats.sem(own), "sd": own.std()}
+            rows.append(place | summary | data.behind(areas))
+    return pd.DataFrame(rows)
 
 
-def influence(study: Study, main: Linearised) -> pd.Series:
-    """By area, largest first. This tells of single areas' outcomes, so keep it out of a report."""
-    values = pd.Series(study.scale.factor * main.influence(study.shift()), main.fit.data.units)
-    return values.sort_values(key=lambda values: -values.abs())
+def most_influential(main: Linearised, policy: Policy) -> pd.Series:
+    """By how much each of the top areas moves the estimate. Keep this out of a report."""
+    values = pd.Series(main.influence(policy), main.fit.data.units)
+    count = max(FEWEST_INFLUENTIAL, round(INFLUENTIAL_SHARE * len(values)))
+    return values.sort_values(key=lambda values: -values.abs()).head(count)
 
 
-def describe_influence(study: Study, main: Linearised) -> display.Shown:
-    data, values = main.fit.data, influence(study, main)
-    top = values.head(influential_count(data))
-    size = ""
+def influence(main: Linearised, policy: Policy) -> pd.DataFrame:
+    """One row on those areas together."""
+    data, top = main.fit.data, most_influential(main, policy)
+    row = {"areas": len(top), "share_of_areas": len(top) / len(data), "moves_estimate": top.sum()}
+    row["share_of_noise"] = (top**2).sum() / (main.influence(policy) ** 2).sum()
     if data.population is not None:
-        ratio = data.population[top.index].mean() / data.population.mean()
-        size = f" Their mean population is {ratio:.1f} times that of all areas."
-    return display.say(
-        f"The {len(top):,} most influential areas are {len(top) / len(values):.1%} of all, and "
-        f"carry {(top**2).sum() / (values**2).sum():.0%} of the estimate's noise. Together they "
-        f"move it by about {display.number(top.sum(), 2)} {study.scale.label}.{size}"
-    )
+        row["relative_size"] = data.population[top.index].mean() / data.population.mean()
+    return pd.DataFrame([row | data.behind(data.units.get_indexer(top.index))])
 
 
 def predictive(main: Linearised) -> xr.DataTree:
@@ -100,7 +95,7 @@ def predictive_checks(main: Linearised, tree: xr.DataTree) -> pd.DataFrame:
                 "fits": fits,
             }
         )
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).assign(**main.fit.data.behind())
 
 
 def predictive_shape(tree: xr.DataTree) -> pd.DataFrame:
@@ -114,11 +109,11 @@ def predictive_shape(tree: xr.DataTree) -> pd.DataFrame:
     )
     shares = counts / len(observed)
     lower, upper = np.quantile(shares[1:], [0.025, 0.975], axis=0)
-    shown = np.where(counts[0] >= disclosure.FEWEST, shares[0], np.nan)
     return pd.DataFrame(
         {
             "residual": (edges[1:] + edges[:-1]) / 2,
-            "observed": shown,
+            "observed": shares[0],
+            "contributors": counts[0],
             "lower": lower,
             "upper": upper,
         }

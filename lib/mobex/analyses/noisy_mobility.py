@@ -6,15 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mobex import display
-from mobex.analyses import availability
+from mobex.core.fitting import Fit
+from mobex.core.policies import Policy
 from mobex.estimators.basis.model import BasisModel
 from mobex.estimators.basis.ridge import Ridge
 from mobex.estimators.basis.terms import by_time
 from mobex.estimators.splines import expand
-from mobex.fitting import Fit
-from mobex.policies import Policy
-from mobex.study.study import Study
 
 LEVELS = (0.2, 0.6, 1.0)
 REPLICATES = 200
@@ -85,47 +82,5 @@ def replicate(
             rows += [
                 (kind, level, estimate(*v), *sizes) for kind, v in zip(KINDS, variants, strict=True)
             ]
-    return pd.DataFrame(rows, columns=["noise_in", "level", "estimate", "tau_noise", "away_noise"])
-
-
-def for_study(
-    study: Study,
-    year: int | None,
-    estimator: str = "all",
-    noise: bool | None = None,
-    replicates: int = REPLICATES,
-) -> pd.DataFrame:
-    """For the headline exposures. Unless `noise` says otherwise, only in the study's last year."""
-    year = study.resolve_year(year)
-    usual = year == study.years[-1] and "basis" in availability.estimators(
-        study, "sensitivity", estimator
-    )
-    if not (usual if noise is None else noise):
-        return pd.DataFrame()
-    replicated = replicate(study.fit(year, "basis"), study.shift(), replicates=replicates)
-    return replicated.assign(analysis="noisy_mobility", year=year, estimator="basis")
-
-
-def latest(recorded: pd.DataFrame) -> pd.DataFrame:
-    if recorded.empty or recorded["year"].isna().all():
-        return recorded
-    return recorded[recorded["year"] == recorded["year"].max()]
-
-
-def describe(study: Study, replicates: pd.DataFrame) -> display.Shown:
-    if replicates.empty:
-        return display.say(
-            "This check runs once, on the basis model in the study's last year. "
-            "The parameter `noise = True` runs it here."
-        )
-    heaviest = replicates[replicates["level"] == replicates["level"].max()]
-    means = heaviest.groupby("noise_in", sort=False)["estimate"].mean() * study.scale.factor
-    clean = display.number(replicates["estimate"].iloc[0] * study.scale.factor)
-    results = ", ".join(
-        f"{display.number(mean)} with noise in {kind}" for kind, mean in means.items()
-    )
-    return display.say(
-        f"The heaviest noise is {heaviest['away_noise'].mean():.2f} SDs of exposure away, and "
-        f"{heaviest['tau_noise'].mean():.2f} SDs of time at home. It takes the mean estimate from "
-        f"{clean} {study.scale.label} to {results}."
-    )
+    columns = ["noise_in", "level", "estimate", "tau_noise", "away_noise"]
+    return pd.DataFrame(rows, columns=columns).assign(year=fit.data.year, estimator=fit.estimator)

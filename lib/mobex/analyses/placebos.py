@@ -1,16 +1,15 @@
-"""Effects that should be zero if the model is right (notebook 12)."""
+"""Effects that should be zero if the model is right. Each gives a row, or none if it cannot run."""
 
 import numpy as np
 import pandas as pd
 
-from mobex import display, effects
-from mobex.analyses import findings
 from mobex.analyses.linearised import Linearised
 from mobex.analyses.mobility_matters import on_network
-from mobex.dissent import PLACEBO, fired
-from mobex.effects import Effect
-from mobex.errors import InputError
-from mobex.policies import Shift
+from mobex.base.errors import InputError
+from mobex.core import effects
+from mobex.core.effects import Effect
+from mobex.core.policies import Shift
+from mobex.study.doubts import PLACEBO
 from mobex.study.study import Study
 
 
@@ -30,57 +29,33 @@ def neighbours_exposure(main: Linearised, shift: Shift) -> Effect:
     return main.added(columns, shift.amounts(data.home.std()).to_numpy())
 
 
-def estimate(study: Study, main: Linearised) -> pd.DataFrame:
-    fit, data, shift = main.fit, main.fit.data, study.shift(main.fit.data.name)
-    names, rows = list(data.home.columns), []
-    if data.year and all(
-        study.inputs.is_yearly(n) and study.inputs.has_year(n, data.year + 1) for n in names
-    ):
-        effect = later_exposure(main, study.inputs.table(data.year + 1, names), shift)
-        rows.append(fit.row(effect, variant="next_year", choice="next year's exposure"))
-    if data.graph is not None:
-        effect = neighbours_exposure(main, shift)
-        rows.append(
-            fit.row(effect, variant="adjacent_air", choice="the adjacent areas' air, beyond travel")
-        )
-    for column in study.settings.negative_controls:
-        labels = {"variant": "negative_control", "group": column, "scale": "control_sd"}
-        try:
-            control = study.fit_to(study.variation(data.year, data.name, outcome=column), "basis")
-            row = effects.rescaled(
-                control.row(control.effect(shift), **labels), 1 / control.data.outcome.std()
-            )
-        except InputError:
-            row = fit.row(Effect.refused("it has too few values this year", 0), **labels)
-        rows.append(row | {"choice": f"the negative control {column}"})
-    return effects.frame(rows).assign(role=PLACEBO)
+def _as_row(main: Linearised, effect: Effect, variant: str, choice: str) -> pd.DataFrame:
+    return effects.frame([main.fit.row(effect, variant=variant, choice=choice, role=PLACEBO)])
 
 
-def table(study: Study, rows: pd.DataFrame) -> display.Shown:
-    lines = [
-        {
-            "placebo": row["choice"],
-            "effect of the shift": findings.quote(study, row) if own else findings.quote_as_is(row),
-            "in": study.scale.label if own else "SDs of the control",
-        }
-        for _, row in rows.iterrows()
-        for own in [row["scale"] == "outcome"]
-    ]
-    return display.table(pd.DataFrame(lines), "Effects that should be zero, with 95% intervals")
+def next_year(study: Study, main: Linearised, shift: Shift) -> pd.DataFrame:
+    inputs, year, names = study.inputs, main.fit.data.year, list(main.fit.data.home.columns)
+    if not year or not all(inputs.is_yearly(n) and inputs.has_year(n, year + 1) for n in names):
+        return effects.frame([])
+    effect = later_exposure(main, inputs.table(year + 1, names), shift)
+    return _as_row(main, effect, "next_year", "next year's exposure")
 
 
-def describe(study: Study, rows: pd.DataFrame) -> display.Shown:
-    """For one year."""
-    failed, tried = fired(rows), rows["estimate"].notna().sum()
-    verdict = f"No placebo fires, of {tried} tried." * bool(tried)
-    if len(failed):
-        names = display.listed(list(failed["choice"]))
-        verdict = f"These should be null and are not: {names}. That is a sign of confounding."
-    return display.say(
-        verdict,
-        "Next year's exposure: skipped, because the tables do not have it."
-        * ("next_year" not in set(rows["variant"])),
-        "Negative controls: skipped. The key `negative_controls` turns them on."
-        * (not study.settings.negative_controls),
-        kind="caution" if len(failed) else "finding",
-    )
+def adjacent_air(main: Linearised, shift: Shift) -> pd.DataFrame:
+    if main.fit.data.graph is None:
+        return effects.frame([])
+    effect = neighbours_exposure(main, shift)
+    return _as_row(main, effect, "adjacent_air", "the adjacent areas' air, beyond travel")
+
+
+def negative_control(study: Study, main: Linearised, shift: Shift, column: str) -> pd.DataFrame:
+    """In SDs of the control."""
+    data = main.fit.data
+    try:
+        control = study.fit_to(study.variation(data.year, data.name, outcome=column), "basis")
+        row, sd = control.row(control.effect(shift)), control.data.outcome.std()
+    except InputError:
+        row, sd = main.fit.row(Effect.refused("it has too few values this year", 0)), 1.0
+    labels = {"variant": "negative_control", "group": column, "role": PLACEBO}
+    row = effects.rescaled(row, 1 / sd, "control_sd") | labels
+    return effects.frame([row | {"choice": f"the negative control {column}"}])

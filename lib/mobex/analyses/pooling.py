@@ -1,4 +1,4 @@
-"""The mean effect over the years, allowing for the same areas recurring (notebook 13)."""
+"""The mean effect over the years, allowing for the same areas recurring."""
 
 import math
 from collections.abc import Iterable
@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mobex import disclosure, display, dissent, effects
-from mobex.analyses import findings, positivity
 from mobex.analyses.linearised import Linearised
-from mobex.effects import Effect
+from mobex.analyses.stacking import pooled_row
+from mobex.core import effects
+from mobex.core.caveats import Caveat
+from mobex.core.cross_section import CrossSection
+from mobex.core.effects import Effect
+from mobex.core.policies import Policy, Shift
 from mobex.estimators.protocols import Weighted
-from mobex.fitting import Fit
-from mobex.policies import Policy, Shift
-from mobex.simulate.truth import mean_truth
 from mobex.study.study import Study
 
 # Effects for a unit or an interquartile range are slopes, taken over this share of that range.
@@ -30,7 +30,7 @@ class Yearly(NamedTuple):
 
     @classmethod
     def of(cls, model: Linearised, policy: Policy) -> "Yearly":
-        effect, weights = model.fit.effect(policy), model.weights(policy)
+        effect, weights = model.fit.estimate(model.fit.contrast(policy)), model.weights(policy)
         own = min(model.ridge.noise_variance(weights), effect.sd**2)
         scores = weights * model.residuals
         scores *= math.sqrt(own) / (np.linalg.norm(scores) or 1.0)
@@ -43,94 +43,64 @@ def pooled(years: Iterable[Yearly]) -> Effect:
     by_area = pd.concat(scores).groupby(level=0).sum().to_numpy()
     influence = np.append(by_area, sum(shared)) / len(yearly)
     estimate = float(np.mean([effect.estimate for effect in yearly]))
-    warning = max(effect.warning for effect in yearly)
-    return Effect.from_influence(Weighted(estimate, influence, warning), sum(e.n for e in yearly))
+    effect = Effect.from_influence(Weighted(estimate, influence), sum(e.n for e in yearly))
+    return effect.with_caveats(caveat for one in yearly for caveat in one.caveats)
 
 
-def _probes(study: Study, last: Fit) -> dict[tuple[str, str], tuple[Shift, float]]:
-    """By (`policy`, `scale`): a small shift, and what its effect is multiplied by."""
-    home = last.data.home
-    ranges = home.quantile(0.75) - home.quantile(0.25)
-    steps = STEP * ranges.where(ranges > 0, home.std())
-    probes = {("shift", "outcome"): (study.shift(last.data.name), 1.0)}
+class _Quote(NamedTuple):
+    """A way to quote the effect: `factor` times that of a small `probe`."""
+
+    scale: str
+    probe: Shift
+    factor: float
+
+    @property
+    def whole(self) -> Shift:
+        """The change that the number then claims to describe."""
+        amounts = {name: self.factor * step for name, step in dict(self.probe.by or {}).items()}
+        return Shift(by=amounts, floor=-math.inf, name=self.probe.name)
+
+
+def _quotes(shift: Shift, data: CrossSection) -> list[_Quote]:
+    ranges = data.home.quantile(0.75) - data.home.quantile(0.25)
+    steps = STEP * ranges.where(ranges > 0, data.home.std())
+    quotes = [_Quote("outcome", shift, 1.0)]
     if (ranges > 0).all():
-        probes["shift", "per_iqr"] = Shift(by=steps.to_dict()), 1 / STEP
-    for name, step in steps.items():
-        probes[name, "per_unit"] = Shift(by={name: step}), 1 / step
-    return probes
+        quotes.append(_Quote("per_iqr", Shift(by=steps.to_dict()), 1 / STEP))
+    return quotes + [_Quote("per_unit", Shift(by={n: s}, name=n), 1 / s) for n, s in steps.items()]
 
 
-def _of_set(study: Study, name: str, years: list[int | None]) -> pd.DataFrame:
-    last = study.fit(years[-1], "basis", name)
-    probes, baselines, parts = _probes(study, last), [], []
-    for year in years:
-        model = Linearised(study.fit(year, "basis", name))
-        parts.append([Yearly.of(model, shift) for shift, _ in probes.values()])
-        outcome = model.fit.data.outcome
-        showable = outcome.min() >= 0 and disclosure.may_show(model.fit.data)
-        baselines.append(disclosure.coarse_mean(outcome) if showable else np.nan)
-    truths = mean_truth(study, study.shift(name), years)
+def estimate(study: Study, yearly: pd.DataFrame, checks: pd.DataFrame) -> pd.DataFrame:
+    """For each exposure set, from the stored `basis` fits of the years in the `yearly` effects."""
     rows = []
-    for ((policy, scale), (shift, factor)), own in zip(
-        probes.items(), zip(*parts, strict=True), strict=True
+    for name, own in (
+        effects.headline(yearly).query("estimator == 'basis'").groupby("exposures", sort=False)
     ):
-        row = last.row(pooled(own), year=None, variant="pooled", policy=policy, scale=scale)
-        row |= truths if scale == "outcome" else {}
-        row["warning"] = positivity.with_warnings(effects.frame([row]), last, shift)["warning"][0]
-        rows.append(effects.rescaled(row, factor))
-    if np.isfinite(baselines).all():
-        rows.append(
-            effects.rescaled(rows[0], 100 / float(np.mean(baselines))) | {"scale": "percent"}
+        years, clear = list(effects.by_year(own)), own["estimate"][effects.excludes_zero(own)]
+        caveats = []
+        if clear.min() < 0 < clear.max():
+            caveats.append(Caveat("years_disagree"))
+        if set(years) - effects.by_year(checks[checks["exposures"] == name]).keys():
+            caveats.append(Caveat("unchecked"))
+        quotes, sections, parts = (
+            _quotes(study.shift(name), study.cross_section(years[-1], name)),
+            [],
+            [],
         )
-    return effects.frame(rows)
-
-
-def estimate(study: Study, main_effects: pd.DataFrame) -> pd.DataFrame:
-    """From the stored `basis` fits of the years that have been recorded."""
-    frames, checked = [], dissent.by_year(study.results.table("robustness"))
-    for name, rows in main_effects[main_effects["estimator"] == "basis"].groupby(
-        "exposures", sort=False
-    ):
-        years = [None if pd.isna(year) else int(year) for year in rows["year"].unique()]
-        table = _of_set(study, name, years)
-        clear = findings.select(rows).query("mobility").loc[dissent.excludes_zero, "estimate"]
-        doubts = {
-            doubt: rows["warning"].str.contains(doubt).any()
-            for doubt in (dissent.DISAGREE, dissent.FIRES, dissent.UNTRIED)
-        }
-        doubts["the years disagree in sign"] = clear.min() < 0 < clear.max()
-        doubts["other specifications not tried"] = (
-            name != study.exposure_sets[0] or set(years) - checked.keys()
-        )
-        doubt = "; ".join(doubt for doubt, holds in doubts.items() if holds)
-        frames.append(table.assign(warning=effects.warned(table, doubt)))
-    return effects.combined(frames, "summary")
-
-
-def table(study: Study, rows: pd.DataFrame) -> display.Shown:
-    if rows.empty:
-        return display.say("The pooled estimate needs the main effects by `basis`.", kind="caution")
-    lines = []
-    for _, row in rows.iterrows():
-        unit, is_percent = (
-            study.settings.units.get(row["policy"], "unit"),
-            row["scale"] == "percent",
-        )
-        change = {
-            "per_iqr": "an interquartile range more of each",
-            "per_unit": f"1 {unit} more of {row['policy']}",
-        }
-        lines.append(
-            {
-                "exposures": row["exposures"],
-                "for": change.get(row["scale"], "the study's shift"),
-                "change": findings.quote_as_is(row) if is_percent else findings.quote(study, row),
-                "in": "% of the mean outcome" if is_percent else study.scale.label,
-            }
-            | (
-                {"truth": row["truth"] * (1 if is_percent else study.scale.factor)}
-                if "truth" in row
-                else {}
+        for year in years:
+            model = Linearised(study.fit(year, "basis", name))
+            sections.append(model.fit.data)
+            parts.append([Yearly.of(model, quote.probe) for quote in quotes])
+        of_data = [caveat for data in reversed(sections) for caveat in data.caveats]
+        labels = {"estimator": "basis", "variant": "pooled", "spatial": model.fit.spatial}
+        for quote, estimates in zip(quotes, zip(*parts, strict=True), strict=True):
+            judged = sections if quote.scale == "outcome" else sections[-1:]
+            row = pooled_row(
+                study, judged, quote.whole, pooled(estimates).with_caveats(of_data), **labels
             )
-        )
-    return display.table(pd.DataFrame(lines), "The pooled effect by basis, with 95% intervals")
+            if quote.scale != "outcome":
+                row.pop("truth", None)
+            rows.append(
+                effects.rescaled(effects.with_caveats(row, caveats), quote.factor, quote.scale)
+            )
+    return effects.frame(rows)

@@ -1,161 +1,91 @@
-"""Estimates that allow for an unmeasured confounder (notebook 09; figures 10 and 11)."""
+"""Estimates that allow for an unmeasured confounder (appendix G; figures 10 and 11)."""
 
-import copy
-from dataclasses import dataclass
+import dataclasses
 
 import numpy as np
 import pandas as pd
 
-from mobex import display, effects
-from mobex.analyses import availability, findings, positivity
-from mobex.analyses.confounding import Benchmarks, Bound, bias_draws, robustness_value
-from mobex.dissent import excludes_zero
-from mobex.effects import Effect
-from mobex.fitting import Fit
-from mobex.policies import Shift
-from mobex.simulate.truth import true_effect
-from mobex.study.study import Study
+from mobex.analyses.confounding import (
+    Benchmarks,
+    Confounder,
+    Strength,
+    bias_draws,
+    robustness_value,
+    widening,
+)
+from mobex.core import effects
+from mobex.core.caveats import Caveat
+from mobex.core.effects import Effect
+from mobex.core.fitting import Fit
+from mobex.core.policies import Policy
 
-SERIES = {"main": "as fitted", "confounded": "with a confounder", "worst_case": "worst case"}
+SERIES = {
+    "main": "as fitted",
+    "confounded": "with a confounder",
+    "benchmark": "plain benchmark",
+    "worst_case": "worst case",
+}
+BIAS_DRAWS = 10_000
 
 
-@dataclass
 class Sensitivity:
-    """One fit, against a confounder `strength` times as strong as each covariate."""
+    """One fit, against a confounder of some strength relative to each measured covariate."""
 
-    fit: Fit
-    policy: Shift
-    benchmarks: Benchmarks
-    strength: tuple[float, float] = (1.0, 1.0)  # with the exposures, and with the outcome
-
-    def __post_init__(self) -> None:
-        units = self.fit.units
-        self.effect = self.fit.effect(self.policy)
-        self.residual_sd = float((units["residual"] + units["spatial_effect"]).std())
-        self.step = self.benchmarks.step(self.fit)
+    def __init__(self, fit: Fit, policy: Policy, benchmarks: Benchmarks) -> None:
+        self.fit, self.benchmarks, self.effect = fit, benchmarks, fit.effect(policy)
+        self.residual_sd = float((fit.units["residual"] + fit.units["spatial_effect"]).std())
+        self.step = benchmarks.step(fit)
         self.distance = float(np.linalg.norm(self.step))
 
-    @property
-    def bounds(self) -> dict[str, Bound]:
-        rows = self.benchmarks.table.itertuples()
-        return {row.covariate: Bound.like(row.a, row.y, *self.strength) for row in rows}
+    def by_covariate(self, strength: Strength = (1.0, 1.0)) -> pd.DataFrame:
+        """For a confounder like each: its partial R^2, and the largest bias by either rule."""
+        rows = []
+        for row in self.benchmarks.table.itertuples():
+            plain, bound = (
+                rule(row.a, row.y, strength) for rule in (Confounder.benchmark, Confounder.bound)
+            )
+            biases = (one.largest_bias(self.residual_sd, self.distance) for one in (plain, bound))
+            rows.append((row.covariate, row.moves_estimate, *plain, *biases))
+        columns = ["covariate", "moves_estimate", *Confounder._fields, "benchmark", "worst_case"]
+        labels = {"estimator": self.fit.estimator, "exposures": self.fit.data.name}
+        # With these, a confounder's largest bias is `bias_scale` sqrt(RT RY / (1 - RT)).
+        fitted = {"estimate": self.effect.estimate, "bias_scale": self.residual_sd * self.distance}
+        return pd.DataFrame(rows, columns=columns).assign(**labels, **fitted)
 
-    def at(self, strength: tuple[float, float]) -> "Sensitivity":
-        """The same fit, against a confounder of another strength."""
-        other = copy.copy(self)
-        other.strength = strength
-        return other
+    def _widened(self, margin: float, sd: float = np.nan) -> Effect:
+        lower, upper = self.effect.lower - margin, self.effect.upper + margin
+        return dataclasses.replace(self.effect, lower=lower, upper=upper, sd=sd)
 
-    def worst_bias(self, bound: Bound) -> float:
-        return bound.worst_bias(self.residual_sd, self.distance)
+    def _averaged(self, like: pd.Series) -> Effect:
+        """The paper's interval, over its priors on the confounder's ties."""
+        effect, confounder = self.effect, Confounder(like["with_exposures"], like["with_outcome"])
+        rng, d = np.random.default_rng(self.fit.seed), self.benchmarks.d[like["covariate"]]
+        gamma = confounder.gamma(self.residual_sd)
+        bias = bias_draws(rng, d, self.step, confounder, gamma, effect.n, (BIAS_DRAWS,))
+        return self._widened(
+            widening(effect.sd, bias), float(np.sqrt(effect.sd**2 + (bias**2).mean()))
+        )
 
-    def rows(self) -> list[dict[str, object]]:
-        """As fitted; with a confounder like the strongest covariate, on average; and at worst."""
-        effect, fit = self.effect, self.fit
-        robustness = robustness_value(effect.estimate, self.residual_sd, self.distance)
-        rows = [fit.row(effect, robustness_value=robustness)]
-        if not self.bounds:
-            return rows
-        strongest, bound = next(iter(self.bounds.items()))
-        assert effect.by_chain is not None
-        rng, gamma = np.random.default_rng(fit.seed), bound.gamma(self.residual_sd)
-        d, shape = self.benchmarks.d[strongest], effect.by_chain.shape
-        bias = bias_draws(rng, d, self.step, bound, gamma, effect.n, shape)
-        margin = self.worst_bias(bound)
-        # Added noise would flatter the diagnostics, so they stay those of the fit.
-        blurred = Effect.from_draws(effect.by_chain - bias, effect.n, in_order=False)
-        varied = {
-            "confounded": {
-                "estimate": blurred.estimate,
-                "lower": blurred.lower,
-                "upper": blurred.upper,
-                "sd": blurred.sd,
-            },
-            "worst_case": {
-                "lower": effect.lower - margin,
-                "upper": effect.upper + margin,
-                "sd": np.nan,
-            },
-        }
-        harshest = max(self.bounds, key=lambda name: self.worst_bias(self.bounds[name]))
-        benchmark = {
-            "benchmark": strongest + " (plain benchmark)" * bound.plain,
-            "harshest": "" if harshest == strongest else harshest,
-            "harshest_bias": self.worst_bias(self.bounds[harshest]),
-        }
-        return rows + [
-            rows[0] | values | benchmark | {"variant": name} for name, values in varied.items()
-        ]
-
-
-def analyse(
-    study: Study,
-    year: int | None,
-    estimator: str = "all",
-    strength: tuple[float, float] = (1.0, 1.0),
-) -> list[Sensitivity]:
-    """For each exposure set and estimator, with mobility. The basis model ranks the covariates."""
-    names, cases = availability.estimators(study, "sensitivity", estimator), []
-    for exposures in study.exposure_sets if names else []:
-        shift = study.shift(exposures)
-        benchmarks = Benchmarks(study.fit(year, "basis", exposures), shift)
-        cases += [
-            Sensitivity(study.fit(year, name, exposures), shift, benchmarks, strength)
-            for name in names
-        ]
-    return cases
-
-
-def estimate(study: Study, cases: list[Sensitivity]) -> pd.DataFrame:
-    frames = []
-    for case in cases:
-        rows = positivity.with_warnings(effects.frame(case.rows()), case.fit, case.policy)
-        frames.append(rows.assign(**true_effect(study, case.fit.data.year, case.policy)))
-    return effects.combined(frames, "sensitivity")
+    def effects(self, strength: Strength = (1.0, 1.0)) -> pd.DataFrame:
+        """As fitted; on average, with a confounder `like` the covariate that moves the estimate most;
+        and widened by the largest bias over all covariates, by either rule."""
+        fit, table = self.fit, self.by_covariate(strength)
+        rows = [fit.row(self.effect)]
+        if len(table):
+            first = table.iloc[0]
+            rows.append(
+                fit.row(self._averaged(first), variant="confounded", like=first["covariate"])
+            )
+            for rule in ("benchmark", "worst_case"):
+                like, bias = table.loc[table[rule].idxmax(), ["covariate", rule]]
+                effect = self._widened(bias)
+                if np.isinf(bias):
+                    effect = effect.with_caveats([Caveat("no_bound", {"covariate": like})])
+                rows.append(fit.row(effect, variant=rule, like=like))
+        robustness = robustness_value(self.effect.estimate, self.residual_sd, self.distance)
+        ties = {"strength_with_exposures": strength[0], "strength_with_outcome": strength[1]}
+        return effects.frame(rows).assign(robustness_value=robustness, **ties)
 
 
 def labelled(sensitivity: pd.DataFrame) -> pd.DataFrame:
-    return sensitivity.assign(series=sensitivity["variant"].map(SERIES))
-
-
-def benchmark_table(study: Study, case: Sensitivity) -> display.Shown:
-    moves = case.benchmarks.table.set_index("covariate")["moves_estimate"]
-    rows = [
-        {
-            "covariate": name,
-            "leaving it out moves basis by": moves[name] * study.scale.factor,
-            "R² with exposures": f"{bound.with_exposures:.3f}",
-            "R² with outcome": f"{bound.with_outcome:.3f}",
-            "kind": "plain benchmark" if bound.plain else "bound",
-            "worst bias": case.worst_bias(bound) * study.scale.factor,
-        }
-        for name, bound in case.bounds.items()
-    ]
-    name = f"{case.fit.estimator}, {case.fit.data.name}"
-    title = f"{name}: a confounder like each covariate, in {study.scale.label}"
-    return display.table(pd.DataFrame(rows), title)
-
-
-def describe(study: Study, sensitivity: pd.DataFrame) -> display.Shown:
-    """For one year."""
-    sentences = []
-    for (estimator, exposures), rows in sensitivity.groupby(["estimator", "exposures"], sort=False):
-        fitted, worst = rows.iloc[0], rows.iloc[-1]
-        sentence = (
-            f"By {estimator}, a confounder that explained {fitted['robustness_value']:.1%} of "
-            "what is left of both the exposures and the outcome could bring the effect of "
-            f"{exposures} to zero. "
-        )
-        if len(rows) == 1:
-            sentences.append(sentence + "The study has no covariate to compare that with.")
-            continue
-        verdict = "excludes" if excludes_zero(worst) else "includes"
-        harshest = display.number(worst["harshest_bias"] * study.scale.factor)
-        more = f" One like {worst['harshest']} could do more, and move the estimate by {harshest}."
-        sentences.append(
-            f"{sentence}Benchmarked on {worst['benchmark']}, the worst case is "
-            f"{findings.quote(study, worst)} {study.scale.label}, which {verdict} zero."
-            + more
-            * bool(worst["harshest"])
-        )
-    return display.say(*sentences)
+    return sensitivity.assign(series=sensitivity["variant"].replace(SERIES))

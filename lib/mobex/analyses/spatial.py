@@ -1,4 +1,4 @@
-"""Estimates with and without spatial effects (notebook 10; appendix H, figure 12)."""
+"""Estimates with and without spatial effects (appendix H, figure 12)."""
 
 from collections.abc import Sequence
 
@@ -6,44 +6,26 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
-from mobex import display, effects
-from mobex.analyses import availability, findings, positivity
+from mobex.core.cross_section import CrossSection
+from mobex.core.designs import MODELS
+from mobex.core.fitting import Fit
 from mobex.estimators.design import adjacency
-from mobex.fitting import Fit
-from mobex.simulate.truth import true_effect
 from mobex.study.study import Study
 
-# By (spatial, mobility).
-SERIES = {
-    (True, True): "spatial",
-    (False, True): "independent areas",
-    (True, False): "spatial, without mobility",
-}
 
-
-def fit_models(study: Study, year: int | None, estimator: str = "all") -> list[Fit]:
-    """For the headline exposures, whatever the study's `spatial` says."""
-    return [
-        study.fit(year, name, spatial=spatial, mobility=mobility)
-        for name in availability.estimators(study, "spatial", estimator)
-        for spatial, mobility in SERIES
-    ]
-
-
-def estimate(study: Study, fits: Sequence[Fit]) -> pd.DataFrame:
-    shift = study.shift()
-    frames = [
-        positivity.with_warnings(fit.effects(shift), fit, shift).assign(
-            **true_effect(study, fit.data.year, shift)
-        )
-        for fit in fits
-    ]
-    return effects.combined(frames, "spatial")
+def _series(spatial: bool, mobility: bool, variant: str) -> str:
+    words = ["spatial" if spatial else "independent areas"]
+    if variant != "main":
+        words.append(variant)
+    elif not mobility:
+        words.append(MODELS[False])
+    return ", ".join(words)
 
 
 def labelled(spatial: pd.DataFrame) -> pd.DataFrame:
-    keys = zip(spatial["spatial"], spatial["mobility"], strict=True)
-    return spatial.assign(series=[SERIES[key] for key in keys])
+    """With each row's model in words, as the `series`."""
+    labels = spatial[["spatial", "mobility", "variant"]].itertuples(index=False)
+    return spatial.assign(series=[_series(*row) for row in labels])
 
 
 def morans_i(values: np.ndarray, edges: np.ndarray) -> tuple[float, float]:
@@ -69,7 +51,7 @@ def residual_correlation(study: Study, fits: Sequence[Fit]) -> pd.DataFrame:
         rows.append(
             {
                 "estimator": fit.estimator,
-                "model": SERIES[fit.spatial, True],
+                "model": _series(fit.spatial, True, fit.variant),
                 "Moran's I": statistic,
                 "z": z,
             }
@@ -78,33 +60,33 @@ def residual_correlation(study: Study, fits: Sequence[Fit]) -> pd.DataFrame:
                 for label, name in scales.items()
                 if name in fit.posterior
             }
+            | fit.data.behind()
         )
     return pd.DataFrame(rows)
 
 
-def describe_graph(study: Study, year: int | None) -> display.Shown:
-    data = study.cross_section(year)
+def graph_summary(data: CrossSection) -> pd.DataFrame:
     if data.graph is None:
-        return display.NOTHING
+        return pd.DataFrame()
     count, component = connected_components(adjacency(data.graph.edges, len(data)))
-    islands = int((np.bincount(component) == 1).sum())
-    return display.say(
-        f"The {len(data):,} areas have {2 * len(data.graph.edges) / len(data):.1f} neighbours on "
-        f"average. Connected components: {count - islands}. Areas with no neighbour: {islands}."
+    islands, edges = int((np.bincount(component) == 1).sum()), len(data.graph.edges)
+    summary = {"areas": len(data), "mean number of neighbours": 2 * edges / len(data)}
+    return pd.DataFrame([summary | {"connected components": count - islands, "islands": islands}])
+
+
+def effects_by_area(study: Study, fit: Fit) -> pd.DataFrame:
+    """The posterior mean of u for all the study's areas, which is missing for those left out."""
+    data = fit.data
+    people = np.inf if data.population is None else data.population
+    own = {
+        "estimate": fit.units["spatial_effect"],
+        "contributors": data.outcome != 0,
+        "people": people,
+    }
+    areas = study.selection(data.year, data.name).all_areas().units.rename("unit")
+    return (
+        pd.DataFrame(own)
+        .astype(float)
+        .reindex(areas)
+        .assign(estimator=fit.estimator, year=data.year)
     )
-
-
-def describe(study: Study, spatial: pd.DataFrame) -> display.Shown:
-    """For one year."""
-    sentences = []
-    for estimator, rows in labelled(spatial).groupby("estimator", sort=False):
-        with_it, without = (rows.set_index("series").loc[SERIES[on, True]] for on in (True, False))
-        apart = not with_it["lower"] <= without["estimate"] <= with_it["upper"]
-        sentences.append(
-            f"By {estimator}, the change in {study.scale.label} is "
-            f"{findings.quote(study, with_it)} with neighbours allowed for, and "
-            f"{findings.quote(study, without)} without."
-            + " So large a move suggests that something regional confounds the effect."
-            * (apart and pd.notna(with_it["estimate"]))
-        )
-    return display.say(*sentences)

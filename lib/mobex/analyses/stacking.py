@@ -1,16 +1,20 @@
 """Several years as one design, and the clusters that its intervals rest on."""
 
 import dataclasses
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mobex import effects
+from mobex.core import positivity
+from mobex.core.contrasts import contrast
+from mobex.core.cross_section import UNIT_FIELDS, CrossSection
+from mobex.core.designs import design_of
+from mobex.core.effects import Effect, Row
+from mobex.core.policies import Policy
 from mobex.estimators.design import Contrast, Design, Exposures
-from mobex.fitting import design_of
-from mobex.policies import Policy
-from mobex.study.cross_section import UNIT_FIELDS, CrossSection
+from mobex.study.study import Study
 
 # A sandwich interval needs enough clusters that bear on the estimate, and none that decides it.
 FEWEST_REGIONS, LARGEST_SHARE = 20, 0.5
@@ -35,7 +39,7 @@ class Stack(NamedTuple):
         # Good only for its design: its places and mapping are still the first year's.
         rows = dataclasses.replace(years[0], **columns)
         design, size = design_of(rows, mobility), len(rows)
-        shifted = [effects.contrast(data, policy, with_away=mobility).after for data in years]
+        shifted = [contrast(data, policy, with_away=mobility).after for data in years]
         after = Exposures._make(map(np.vstack, zip(*shifted, strict=True)))
         return cls(
             design,
@@ -52,3 +56,16 @@ class Stack(NamedTuple):
             if (shares > 1e-12).sum() >= FEWEST_REGIONS and shares.max() < LARGEST_SHARE:
                 return self.region, "region"
         return self.unit, "area"
+
+
+def pooled_row(
+    study: Study, years: list[CrossSection], policy: Policy, effect: Effect, **labels: object
+) -> Row:
+    """An effect over some years as a row. The policy is judged among the last year's exposures."""
+    if study.simulated:
+        truths = [truth(data, policy) for data in years if (truth := study.truth(data.year))]
+        effect = dataclasses.replace(effect, truth=fmean(truths))
+    earlier = (caveat for data in reversed(years) for caveat in data.caveats)
+    effect = effect.with_caveats([*positivity.caveats(years[-1], policy), *earlier])
+    own = {"exposures": years[-1].name, "policy": policy.name, "mobility": True, "spatial": False}
+    return effect.row(**(own | labels))

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from importlib import import_module
 
-from mobex.errors import InputError, unknown
+from mobex.base.errors import InputError, unknown
+from mobex.base.validation import validated
 from mobex.estimators.options import Options
 from mobex.estimators.protocols import Estimator
-from mobex.validation import validated
 
 # Imported on first use, so that nobody waits for an estimator that they do not call.
 REGISTRY = {

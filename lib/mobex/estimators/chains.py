@@ -1,13 +1,16 @@
 """Running a sampler's chains side by side."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
 import xarray as xr
 
+from mobex.base.progress import progress_bar
 from mobex.estimators.options import Schedule
 
 Chain = TypeVar("Chain")
@@ -20,10 +23,38 @@ def generators(seed: int, chains: int) -> list[np.random.Generator]:
 
 
 def run_each(run: Callable[[Chain], Result], chains: Sequence[Chain]) -> list[Result]:
-    """Run the chains in threads; the compiled samplers release the GIL."""
-    pool = ThreadPoolExecutor(min(len(chains), os.cpu_count() or 1))
-    try:
+    """Run short chains in threads; the compiled samplers release the GIL."""
+    with _threads(len(chains)) as pool:
         return list(pool.map(run, chains))
+
+
+def run_in_steps(chains: Sequence[Iterator[int]], done: int, iterations: int) -> None:
+    """Run long chains in threads, each of which yields how far it has come. Ctrl-C stops them."""
+    reached, stop = [done] * len(chains), threading.Event()
+
+    def follow(number: int) -> None:
+        for iteration in chains[number]:
+            reached[number] = iteration
+            if stop.is_set():
+                return
+
+    total = iterations * len(chains)
+    with _threads(len(chains)) as pool, progress_bar(total, sum(reached)) as bar:
+        try:
+            running = [pool.submit(follow, number) for number in range(len(chains))]
+            while wait(running, timeout=0.2).not_done:
+                bar.update(sum(reached) - bar.n)
+        finally:
+            stop.set()
+    for finished in running:
+        finished.result()
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    pool = ThreadPoolExecutor(min(count, os.cpu_count() or 1))
+    try:
+        yield pool
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

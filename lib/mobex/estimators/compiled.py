@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 
-from mobex.digests import source_digest
+from mobex.base.digests import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., object])
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mobex.digests import digest
+from mobex.base.digests import digest
 
 
 class Exposures(NamedTuple):
@@ -28,6 +28,15 @@ class Contrast(NamedTuple):
     after: Exposures
     rows: np.ndarray  # the positions of those units
     shares: np.ndarray  # their weights, which sum to one
+
+
+class Areas(NamedTuple):
+    """Any areas in two states, whether or not they were fitted; the rest is as in `Design`."""
+
+    before: Exposures
+    after: Exposures
+    time_at_home: np.ndarray
+    covariates: np.ndarray
 
 
 class Graph(NamedTuple):

@@ -6,12 +6,12 @@ to the other folds, and a unit's observed and shifted copies share a fold.
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from mobex.errors import UnsupportedShiftError
+from mobex.base.errors import UnsupportedShiftError
 from mobex.estimators.design import Contrast, Exposures
 from mobex.estimators.ipw import Features, Ipw, IpwOptions
 from mobex.estimators.linear import Regression, varies, weighted_gram, whitening
@@ -45,6 +45,10 @@ class DoublyRobust(Ipw):
     options_class = DoublyRobustOptions
     options: DoublyRobustOptions
 
+    @classmethod
+    def description(cls, options: Any) -> str:
+        return f"a doubly robust estimator with {options.folds}-fold cross-fitting"
+
     @cached_property
     def _fold(self) -> np.ndarray:
         order = np.random.default_rng(self.seed).permutation(len(self.design.outcome))
@@ -66,7 +70,9 @@ class DoublyRobust(Ipw):
         observed = self.design.predictors(self.design.observed)
         kept = varies(observed)
         observed = observed[:, kept]
-        return (self.design.predictors(state)[:, kept] - observed.mean(axis=0)) / observed.std(axis=0)
+        return (self.design.predictors(state)[:, kept] - observed.mean(axis=0)) / observed.std(
+            axis=0
+        )
 
     def _boosted(
         self, rows: np.ndarray, residuals: np.ndarray, weights: np.ndarray
@@ -74,7 +80,10 @@ class DoublyRobust(Ipw):
         """Trees for what the splines leave, for as many rounds as help on a held-out fifth."""
         import xgboost
 
-        predictors, held_out = self._predictors(self.design.observed)[rows], np.arange(len(rows)) % 5 == 0
+        predictors, held_out = (
+            self._predictors(self.design.observed)[rows],
+            np.arange(len(rows)) % 5 == 0,
+        )
         scale = residuals.std() or 1.0
         train, test = (
             xgboost.DMatrix(
@@ -151,6 +160,4 @@ class DoublyRobust(Ipw):
             # Summed over a block, the effect's own smooth variation would pass for error.
             modelled = np.sqrt(np.bincount(blocks, (shares * (after - before - estimate)) ** 2))
             influence = np.hypot(np.bincount(blocks, shares * tilt * residuals), modelled)
-        return Weighted(
-            estimate, influence, self._warning(features, weights), self._freedom(blocks)
-        )
+        return self._weighted(estimate, influence, features, weights, blocks)

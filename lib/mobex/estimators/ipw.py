@@ -5,13 +5,13 @@ weight its outcome, and the effect is the weighted mean outcome less the plain o
 """
 
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 from scipy.cluster.vq import kmeans, vq
 
-from mobex.errors import UnsupportedShiftError
+from mobex.base.errors import UnsupportedShiftError
 from mobex.estimators.balancing import balance, logistic_odds
 from mobex.estimators.design import Contrast, Design, Exposures
 from mobex.estimators.linear import Regression, varies
@@ -40,9 +40,16 @@ class Features(NamedTuple):
 
 class Ipw(WeightingEstimator):
     options_class = IpwOptions
+    can = WeightingEstimator.can | {"spatial"}
+    options: IpwOptions
+
+    @classmethod
+    def description(cls, options: Any) -> str:
+        ways = {"entropy": "entropy balancing", "logistic": "logistic regression"}
+        return f"weighting by {ways[options.weights]}"
 
     def __init__(self, design: Design, options: IpwOptions, seed: int) -> None:
-        self.design, self.options, self.seed = design, options, seed
+        super().__init__(design, options, seed)
         home = design.observed.home
         self.covariates = design.covariates[:, varies(design.covariates)]
         self.bases = {
@@ -136,16 +143,21 @@ class Ipw(WeightingEstimator):
             influence = tilt * regression.adjusted_residuals(outcome)
 
         estimate = float(tilt @ (outcome - outcome.mean()))
-        return Weighted(
-            estimate, influence, self._warning(features, [before, after]), self._freedom(blocks)
-        )
+        return self._weighted(estimate, influence, features, [before, after], blocks)
 
-    def _warning(self, features: Features, weights: list[np.ndarray]) -> str:
-        warnings = ["only linear features could be balanced"] * (features.kind == "linear")
+    def _weighted(
+        self,
+        estimate: float,
+        influence: np.ndarray,
+        features: Features,
+        weights: list[np.ndarray],
+        blocks: np.ndarray,
+    ) -> Weighted:
+        caveats: dict[str, dict[str, float]] = {}
+        if features.kind == "linear":
+            caveats["linear_balance"] = {}
         effective = min(Weights(w, features.kind).effective_size for w in weights)
         if effective < LEAST_EFFECTIVE_SHARE * len(features.observed):
-            warnings.append(f"the weights rest on about {effective:.0f} areas")
-        return "; ".join(warnings)
-
-    def _freedom(self, blocks: np.ndarray) -> float:
-        return np.inf if self.design.graph is None else blocks.max()
+            caveats["few_weighted_areas"] = {"areas": effective}
+        degrees_of_freedom = np.inf if self.design.graph is None else blocks.max()
+        return Weighted(estimate, influence, degrees_of_freedom, caveats)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from mobex.errors import InputError
+from mobex.base.errors import InputError
 from mobex.estimators.broad_patterns import patterns
 from mobex.estimators.design import Design
 from mobex.estimators.linear import Regression

@@ -1,21 +1,26 @@
 """The basis model in PyMC: a check on the Gibbs sampler, and a model that users can edit."""
 
 import logging
+import signal
+import threading
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from mobex.convergence import arviz
-from mobex.errors import InputError
+from mobex.base.errors import InputError
+from mobex.base.progress import progress_bar
 from mobex.estimators import chains
 from mobex.estimators.basis.model import BasisModel, BasisOptions
+from mobex.estimators.convergence import arviz
 from mobex.estimators.design import Design
 from mobex.estimators.linear import Regression
 from mobex.estimators.options import Schedule
+from mobex.estimators.protocols import OutcomeModel
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -72,6 +77,29 @@ def horseshoe_model(inputs: Inputs) -> "pm.Model":
     return model
 
 
+class _Stopped(BaseException):
+    pass
+
+
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    """PyMC catches Ctrl-C and goes on to the next chain, so it is raised under another name."""
+
+    def stop(*_: object) -> None:
+        raise _Stopped
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    usual = signal.signal(signal.SIGINT, stop)
+    try:
+        yield
+    except _Stopped:
+        raise KeyboardInterrupt from None
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
 def sample_quietly(
     model: "pm.Model", schedule: Schedule, count: int, seed: int, **options: Any
 ) -> Any:
@@ -84,7 +112,13 @@ def sample_quietly(
     logger.setLevel(logging.CRITICAL)
     try:
         # NUTS probes far-out values while it tunes, and PyTensor advertises conda.
-        with model, np.errstate(all="ignore"), warnings.catch_warnings():
+        with (
+            model,
+            np.errstate(all="ignore"),
+            warnings.catch_warnings(),
+            _stoppable(),
+            progress_bar(count * schedule.iterations) as bar,
+        ):
             warnings.filterwarnings("ignore", "PyTensor could not link")
             return pm.sample(
                 draws=schedule.iterations - schedule.burn_in,
@@ -93,6 +127,7 @@ def sample_quietly(
                 cores=1,
                 random_seed=seed,
                 progressbar=False,
+                callback=lambda **_: bar.update(),
                 compute_convergence_checks=False,
                 **options,
             )
@@ -113,7 +148,8 @@ class PymcOptions(BasisOptions):
 
 class PymcBasis(BasisModel):
     options_class = PymcOptions
-    supports_spatial = False
+    can = OutcomeModel.can | {"unit_effects"}
+    is_slow = True
     options: PymcOptions
     required_variables = ("coefficients", "sigma")
 
@@ -122,6 +158,11 @@ class PymcBasis(BasisModel):
         from mobex.estimators.pymc_counts import PymcCounts
 
         return (cls if options.likelihood == "normal" else PymcCounts)(design, options, seed)
+
+    @classmethod
+    def description(cls, options: Any) -> str:
+        likelihood = options.likelihood.replace("_", " ")
+        return f"{super().description(options)}, with a {likelihood} likelihood, in PyMC"
 
     @property
     def storable(self) -> bool:

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from mobex.errors import InputError
+from mobex.base.errors import InputError
 from mobex.estimators import chains
-from mobex.estimators.design import Contrast, Design, Exposures
-from mobex.estimators.linear import Regression
+from mobex.estimators.design import Areas, Contrast, Design, Exposures
+from mobex.estimators.linear import Regression, varies
 from mobex.estimators.options import Schedule
 from mobex.estimators.pymc_basis import Inputs, PymcBasis, PymcOptions, thinned
 
@@ -20,6 +20,7 @@ class PymcCounts(PymcBasis):
     """log E(events) = log(people) + X theta + Z b. Effects are on the rate, in its own units."""
 
     required_variables = ("coefficients", "theta")
+    gives_ratios = True
 
     def __init__(self, design: Design, options: PymcOptions, seed: int) -> None:
         if design.people is None:
@@ -50,7 +51,9 @@ class PymcCounts(PymcBasis):
         """Each unit's rate in a state, as (draws, rows), for some draws at a time."""
         inputs, terms = self._inputs, self.terms
         moved = inputs.columns[rows] + terms.at(state, rows) - terms.at(self.design.observed, rows)
-        columns = np.hstack([moved, inputs.covariates[rows]])
+        return self._rates_at(posterior, np.hstack([moved, inputs.covariates[rows]]))
+
+    def _rates_at(self, posterior: xr.Dataset, columns: np.ndarray) -> Iterator[np.ndarray]:
         draws = np.concatenate([posterior["coefficients"], posterior["theta"]], axis=2)
         draws, overall = draws.reshape(-1, columns.shape[1]), self.events.sum() / self.people.sum()
         for start in range(0, len(draws), DRAWS_AT_ONCE):
@@ -90,10 +93,23 @@ class PymcCounts(PymcBasis):
         before, after = self._means(trace, contrast)
         return after / before
 
-    def unit_changes(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
-        posterior = trace["posterior"].to_dataset()
-        states = (self._rates(posterior, state, contrast.rows) for state in contrast[:2])
-        totals = np.zeros((2, len(contrast.rows)))
+    def unit_changes(self, trace: xr.DataTree, areas: Areas) -> np.ndarray:
+        posterior, inputs = trace["posterior"].to_dataset(), self._inputs
+        # Apart from Z, the model's columns are linear in the covariates, and so extend to any area.
+        fitted = self.design.covariates
+        centre, spread = fitted.mean(axis=0), np.where(varies(fitted), fitted.std(axis=0), 1)
+        known, wanted = (
+            np.column_stack([np.ones(len(values)), (values - centre) / spread])
+            for values in (fitted, areas.covariates)
+        )
+        rest = np.hstack([inputs.columns - self.terms.fitted(), inputs.covariates])
+        rest = wanted @ np.linalg.lstsq(known, rest)[0]
+        padding = ((0, 0), (0, inputs.covariates.shape[1]))
+        states = (
+            self._rates_at(posterior, rest + np.pad(terms, padding))
+            for terms in self.terms.of_areas(areas)
+        )
+        totals = np.zeros((2, len(wanted)))
         for before, after in zip(*states, strict=True):
             totals += [((after - before) ** power).sum(axis=0) for power in (1, 2)]
         return totals / posterior["sigma"].size

@@ -1,13 +1,14 @@
 """BART by pymc-bart: an independent check on mobex's own sampler, and far slower than it."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from pydantic import PositiveInt
 
-from mobex.convergence import arviz
 from mobex.estimators import chains
+from mobex.estimators.convergence import arviz
 from mobex.estimators.design import Contrast, Design, Exposures
 from mobex.estimators.linear import varies
 from mobex.estimators.options import SamplerOptions, Schedule
@@ -29,20 +30,22 @@ class PymcBart(OutcomeModel):
     """Its trees live in the PyMC model; a trace without them would predict the mean."""
 
     options_class = PymcBartOptions
-    supports_spatial = False
-    reloadable = False
+    can = frozenset({"draws"})
+    is_slow = True
+    options: PymcBartOptions
+
+    @classmethod
+    def description(cls, options: Any) -> str:
+        return f"a sum of {options.trees} Bayesian additive regression trees, in PyMC"
 
     def __init__(self, design: Design, options: PymcBartOptions, seed: int) -> None:
-        self.design, self.options, self.seed = design, options, seed
+        super().__init__(design, options, seed)
         observed = design.predictors(design.observed)
         self.varying = varies(observed)
         self.centre, self.spread = (
             observed.mean(axis=0),
             np.where(self.varying, observed.std(axis=0), 1),
         )
-
-    def column_count(self) -> int:
-        return 1 + len(self.varying)
 
     def _predictors(self, state: Exposures) -> np.ndarray:
         return ((self.design.predictors(state) - self.centre) / self.spread)[:, self.varying]

@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from mobex.plots.theme import ESTIMATOR_COLOURS, INK, Chart, figure, plain_log_ticks
+from mobex.plots.theme import INK, Chart, colour_of, figure, plain_log_ticks
 from mobex.study.study import Study
 
 
@@ -16,7 +16,7 @@ def residuals(study: Study, bins: pd.DataFrame) -> Chart:
     down = math.ceil(len(groups) / across)
     chart = Chart(study, "The mean and SD of residuals, in groups of areas", 0.7 + 2.1 * down)
     grid = chart.wrapped_panels(len(groups), across, sharey=True)
-    colour = ESTIMATOR_COLOURS["basis"]
+    colour = colour_of("basis")
     for axes, (name, rows) in zip(grid, groups, strict=True):
         for level in (0, 1):
             axes.axhline(level, color="#888888", linewidth=0.9)
@@ -44,7 +44,7 @@ def residuals(study: Study, bins: pd.DataFrame) -> Chart:
 def predictive_shape(study: Study, shape: pd.DataFrame) -> Chart:
     """From `model_checks.predictive_shape`."""
     chart = Chart(study, "The distribution of the residuals, observed and simulated", 3.0, width=7)
-    axes, colour = chart.subplots(), ESTIMATOR_COLOURS["basis"]
+    axes, colour = chart.subplots(), colour_of("basis")
     axes.fill_between(
         shape["residual"],
         shape["lower"],

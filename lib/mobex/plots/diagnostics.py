@@ -4,11 +4,7 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 
-from mobex import display
-from mobex.analyses import diagnostics
-from mobex.errors import UnsupportedShiftError
-from mobex.fitting import MODELS, Fit
-from mobex.plots.theme import ESTIMATOR_COLOURS, INK, Chart, figure
+from mobex.plots.theme import INK, Chart, colour_of, figure
 from mobex.study.study import Study
 
 
@@ -28,28 +24,22 @@ def density_ratios(study: Study, ratios: pd.DataFrame) -> Chart:
     return chart
 
 
-def _title(fit: Fit) -> str:
-    return f"{fit.estimator}: {fit.data.name}, {MODELS[fit.mobility]}"
-
-
 @figure
-def trace(study: Study, fit: Fit) -> Chart:
-    """Each chain's path and distribution, for the total effect and the residual SD."""
-    effect = fit.effect(study.shift(fit.data.name))
-    name = "Total effect" if effect.ess is not None else "Effect, in no order"
-    quantities = {name: effect.by_chain, "Residual SD (σ)": fit.posterior["sigma"].to_numpy()}
-    chart = Chart(study, f"Trace plots of {_title(fit)}", 4.0)
+def trace(study: Study, chains: pd.DataFrame) -> Chart:
+    """From `diagnostics.chains`: each chain's path and distribution."""
+    title, quantities = chains["fit"].iloc[0], chains.groupby("quantity", sort=False)
+    chart = Chart(study, f"Trace plots of {title}", 4.0)
     panels = chart.subplots(2, 2, sharex="col", sharey="row", width_ratios=[5, 1])
-    for (path, density), (name, chains) in zip(panels, quantities.items(), strict=True):
-        assert chains is not None
-        colours = sns.blend_palette([ESTIMATOR_COLOURS[fit.estimator], INK], max(len(chains), 2))
-        for number, draws in enumerate(study.scale.factor * chains):
-            colour = colours[number]
-            path.plot(draws, color=colour, linewidth=0.5, alpha=0.7, label=f"chain {number + 1}")
+    ends = [colour_of(chains["estimator"].iloc[0]), INK]
+    colours = sns.blend_palette(ends, max(chains["chain"].max(), 2))
+    for (path, density), (name, rows) in zip(panels, quantities, strict=True):
+        for number, values in rows.groupby("chain")["value"]:
+            draws, colour = study.scale.factor * values.to_numpy(), colours[number - 1]
+            path.plot(draws, color=colour, linewidth=0.5, alpha=0.7, label=f"chain {number}")
             sns.kdeplot(y=draws, color=colour, warn_singular=False, ax=density)
         path.set(ylabel=name)
         density.set(xticks=[], xlabel="")
-    panels[0, 0].set_title(f"{_title(fit)} ({study.scale.label})")
+    panels[0, 0].set_title(f"{title} ({study.scale.label})")
     panels[1, 0].set_xlabel("Draw, after burn-in and thinning")
     panels[1, 1].set_xlabel("Density")
     chart.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper left", ncols=8)
@@ -57,19 +47,15 @@ def trace(study: Study, fit: Fit) -> Chart:
 
 
 @figure
-def balance(study: Study, fit: Fit) -> Chart | display.Shown:
-    """How well the weights make the observed areas resemble the shifted ones."""
-    shift, colour = study.shift(fit.data.name), ESTIMATOR_COLOURS[fit.estimator]
-    try:
-        gaps, weights = diagnostics.balance(fit, shift), fit.weights(shift).values
-    except UnsupportedShiftError as refusal:
-        return display.say(str(refusal), kind="caution")
-    chart = Chart(study, f"Balance and weights of {_title(fit)}", max(3, 1.3 + 0.19 * len(gaps)))
+def balance(study: Study, gaps: pd.DataFrame) -> Chart:
+    """From `diagnostics.balance`: how well the weights make observed areas resemble shifted ones."""
+    title, colour = gaps["fit"].iloc[0], colour_of(gaps["estimator"].iloc[0])
+    chart = Chart(study, f"Balance and weights of {title}", max(3, 1.3 + 0.19 * len(gaps)))
     means, variances, sizes = chart.panels(3, width_ratios=[1.3, 1, 1])
     line = np.arange(len(gaps))
     means.scatter(gaps["unweighted"], line, facecolor="none", edgecolor=INK, label="unweighted")
     means.scatter(gaps["weighted"], line, color=colour, s=14, label="weighted")
-    means.set(title=_title(fit), xlabel="Mean, observed less shifted (SD)")
+    means.set(title=title, xlabel="Mean, observed less shifted (SD)")
     variances.scatter(gaps["variance_ratio"], line, color=colour, s=14)
     variances.axvline(1, color="#888888", linewidth=0.9)
     reach = max(0.1, 1.1 * (gaps["variance_ratio"] - 1).abs().max())
@@ -77,7 +63,7 @@ def balance(study: Study, fit: Fit) -> Chart | display.Shown:
     for axes, labels in ((means, gaps["variable"]), (variances, [""] * len(gaps))):
         axes.set_yticks(line, labels, size="small")
         axes.set_ylim(len(gaps) - 0.5, -0.5)
-    sns.histplot(x=weights, bins=40, color=colour, linewidth=0, ax=sizes)
+    sns.histplot(x=gaps.attrs["weights"].values, bins=40, color=colour, linewidth=0, ax=sizes)
     sizes.set(xlabel="Weight", ylabel="Areas")
     chart.legend(loc="outside upper left", ncols=2)
     return chart

@@ -10,9 +10,11 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from mobex.analyses.positivity import EXTRAPOLATES
-from mobex.dissent import SPECIFICATION
-from mobex.plots.theme import ESTIMATOR_COLOURS, INK, PLACE_COLOURS, Chart, figure
+from mobex.core.caveats import caveats_of
+from mobex.plots.theme import INK, PLACE_COLOURS, Chart, colour_of, figure
+from mobex.prose.tables import with_models
+from mobex.prose.text import is_in_doubt
+from mobex.study.doubts import SPECIFICATION
 from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.study import Study
 
@@ -26,7 +28,7 @@ def _styled(effects: pd.DataFrame, series: str) -> tuple[pd.DataFrame, list[Line
     """Add each row's `slot`, `marker` and `shade`; and give a legend entry for each series."""
     slot, names = pd.factorize(effects[series])
     if series == "estimator":
-        handles = [Line2D([], [], marker="o", color=ESTIMATOR_COLOURS[n], label=n) for n in names]
+        handles = [Line2D([], [], marker="o", color=colour_of(n), label=n) for n in names]
         return effects.assign(slot=slot, marker="o", shade=1.0), handles
     looks = list(zip(names, cycle(MARKERS), cycle(SHADES)))
     handles = [Line2D([], [], marker=m, alpha=a, color=INK, label=name) for name, m, a in looks]
@@ -50,10 +52,14 @@ def _draw(
     for row in rows.itertuples():
         at = row.position
         estimate, lower, upper = scale.factor * np.array([row.estimate, row.lower, row.upper])
-        look = {"color": ESTIMATOR_COLOURS[row.estimator], "alpha": row.shade}
-        axes.plot(*oriented([at, at], [lower, upper]), linewidth=1.5 * size, **look)
+        look = {"color": colour_of(row.estimator), "alpha": row.shade}
+        if np.isinf(upper):
+            (axes.axvline if upright else axes.axhline)(at, linestyle=":", linewidth=size, **look)
+            upper = estimate
+        else:
+            axes.plot(*oriented([at, at], [lower, upper]), linewidth=1.5 * size, **look)
         axes.plot(*oriented(at, estimate), row.marker, markersize=4.2 * size, **look)
-        if row.warning:
+        if is_in_doubt(row._asdict()):
             end = oriented(at, np.nan_to_num(upper))
             axes.annotate("†", end, color=INK, ha="center" if upright else "left", va="baseline")
         if "truth" in rows:
@@ -66,9 +72,15 @@ def _draw(
 def _legend(chart: Chart, rows: pd.DataFrame, handles: list[Line2D]) -> None:
     if "truth" in rows:
         handles.append(Line2D([], [], color="black", linewidth=1.1, label="truth"))
-    if rows["warning"].any():
-        extrapolates = rows["warning"].str.contains(EXTRAPOLATES).any()
-        label = "† extrapolates, or has another warning" if extrapolates else "† has a warning"
+    if np.isinf(rows["upper"]).any():
+        handles.append(Line2D([], [], color=INK, linestyle=":", label="no bound"))
+    caveats = (caveat for row in rows.to_dict("records") for caveat in caveats_of(row))
+    if codes := {caveat.code for caveat in caveats if caveat.casts_doubt}:
+        label = (
+            "† extrapolates, or has another warning"
+            if "extrapolates" in codes
+            else "† has a warning"
+        )
         handles.append(Line2D([], [], linestyle="", label=label))
     if handles:
         chart.legend(handles=handles, loc="outside upper left", ncols=min(len(handles), 5))
@@ -84,7 +96,7 @@ def intervals(
     name_estimators: bool = True,
 ) -> Chart:
     """One year's estimates: a line for each estimator and value of `by`, in side-by-side panels."""
-    scale = scale or study.scale
+    scale, effects = scale or study.scale, with_models(effects)
     several = (
         name_estimators and effects["estimator"].nunique() > 1 and "estimator" not in (by, panels)
     )
@@ -112,7 +124,7 @@ def across_years(
     scale: OutcomeScale | None = None,
 ) -> Chart:
     """Figures 2 to 5, 9 to 12 and 15: the series side by side in each year, in a grid of panels."""
-    scale = scale or study.scale
+    scale, effects = scale or study.scale, with_models(effects)
     effects, handles = _styled(effects, series)
     year, years = pd.factorize(effects["year"], sort=True, use_na_sentinel=False)
     step = min(0.22, 0.8 / len(handles))
@@ -129,7 +141,8 @@ def across_years(
         _draw(axes, scale, rows, reach=0.55 * step, upright=True)
         axes.set_xticks(range(len(years)), ["" if pd.isna(year) else str(year) for year in years])
         axes.set(xlim=(-0.6, len(years) - 0.4), title=", ".join(labels))
-    chart.supxlabel("Year of the outcome" * bool(effects["year"].notna().any()), size="medium")
+    if effects["year"].notna().any():
+        chart.supxlabel("Year of the outcome", size="medium")
     chart.label_rows(scale.title)
     _legend(chart, effects, handles)
     return chart
@@ -137,7 +150,7 @@ def across_years(
 
 @figure
 def specifications(study: Study, robustness: pd.DataFrame) -> Chart:
-    """A line for each specification, with the years from top to bottom within it."""
+    """One exposure set: a line for each specification, with the years from top to bottom in it."""
     rows = robustness[robustness["role"] == SPECIFICATION]
     line, _ = pd.factorize(rows["variant"])
     year, years = pd.factorize(rows["year"], sort=True, use_na_sentinel=False)
@@ -201,7 +214,7 @@ def ranks(study: Study, ranked: pd.DataFrame) -> Chart:
     ):
         rows = rows.assign(year=rows["year"].astype("str").fillna(""))
         table = rows.pivot(index="group", columns="year", values="rank").loc[rows["group"].unique()]
-        colours = sns.light_palette(ESTIMATOR_COLOURS[name], reverse=True, as_cmap=True)
+        colours = sns.light_palette(colour_of(name), reverse=True, as_cmap=True)
         sns.heatmap(
             table,
             annot=True,
@@ -212,6 +225,8 @@ def ranks(study: Study, ranked: pd.DataFrame) -> Chart:
             yticklabels=True,
             ax=axes,
         )
-        axes.set(title=f"Rank by {name} (1 is the highest effect)", xlabel="", ylabel="")
+        axes.set(
+            title=f"Rank by {name} (1 is where more pollution does most harm)", xlabel="", ylabel=""
+        )
         axes.tick_params(rotation=0)
     return chart

@@ -1,56 +1,82 @@
-"""Widgets that redraw a figure from stored fits. In the report, the first figure shows alone."""
+"""Controls that redraw a figure from stored fits. Where nobody can move them, it shows alone."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cache, partial
 from html import escape
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 
 import ipywidgets
-import pandas as pd
+from IPython.display import display
 
-from mobex import display, effects
-from mobex.analyses import (
-    availability,
-    exposures,
-    findings,
-    gate,
-    policy,
-    positivity,
-    sensitivity,
-    verdict,
-)
-from mobex.analyses.policy_findings import PART_NAMES, lines
+from mobex.analyses import exposures, gate, policy, sensitivity
 from mobex.analyses.travel import EVERYWHERE
-from mobex.errors import InputError
+from mobex.base import words
+from mobex.base.errors import InputError
+from mobex.base.output import NO_MATHS, NOTHING, Output
+from mobex.base.progress import watched_shell
+from mobex.core.contrasts import PARTS
+from mobex.core.policies import Cap, Scale, Shift
 from mobex.plots.effects import intervals
 from mobex.plots.maps import exposure_maps
 from mobex.plots.policies import policy_effects
 from mobex.plots.theme import Chart
-from mobex.policies import Cap, Scale, Shift
+from mobex.prose import disclosure, policies, scales
+from mobex.prose.text import quote, say
 from mobex.study.study import Study
 
-Drawing = tuple[Chart | display.Shown, str]
+# Controls do not outlive their kernel. In a reopened notebook, JupyterLab would leave an error there.
+HIDE_LOST_CONTROLS = (
+    "<style>.jp-OutputArea-output.jupyter-widgets:not(:has(*)){display:none}</style>"
+)
+
+
+class Drawing(NamedTuple):
+    figure: Chart | Output
+    sentence: str = ""
+    call: str = ""  # the Python that gives the sentence's number
 
 
 def _menu(description: str, options: Any, **more: Any) -> ipywidgets.Dropdown:
     return ipywidgets.Dropdown(options=list(options), description=description, **more)
 
 
+def _slider(
+    description: str, value: float, low: float, high: float, step: float
+) -> ipywidgets.FloatSlider:
+    limits = {"min": min(low, value), "max": max(high, value), "step": step}
+    return ipywidgets.FloatSlider(value, description=description, continuous_update=False, **limits)
+
+
 def _regions(study: Study) -> ipywidgets.Dropdown:
-    names = study.cross_section().region
-    regions = [] if names is None else sorted(names.dropna().unique())
-    return _menu("Region", [(EVERYWHERE, None), *((name, name) for name in regions)])
+    inputs, column = study.inputs, study.settings.columns.region
+    names = (
+        sorted(inputs.latest(column)[inputs.in_scope(inputs.listed)].dropna().unique())
+        if column
+        else []
+    )
+    return _menu("Region", [(EVERYWHERE, None), *((name, name) for name in names)])
+
+
+def _fit_call(study: Study, year: int | None, estimator: str, exposures: str) -> str:
+    return f"fit = study.fit({study.resolve_year(year)}, {estimator!r}, {exposures!r})"
+
+
+def _times(factor: float) -> str:
+    return "" if factor == 1 else f" * {factor:.10g}"
 
 
 class Explorer(ABC):
-    """`draw` is given each control's value, and returns a figure and a sentence."""
+    """`draw` is given each control's value. Without estimators there is nothing to explore."""
 
     def __init__(self, study: Study, **controls: ipywidgets.ValueWidget) -> None:
         self.study, self.controls = study, controls
-        self.picture, self.sentence = ipywidgets.HTML(), ipywidgets.HTML()
-        row = ipywidgets.Box(list(controls.values()), layout={"flex_flow": "row wrap"})
-        self.widget = ipywidgets.VBox([row, self.sentence, self.picture])
+        self._places: list[Any] = []
+        self.is_empty = any(
+            getattr(control, "options", None) == () for control in controls.values()
+        )
         for control in controls.values():
+            control.style.description_width = "initial"
             control.observe(self._redraw, names="value")
         self._redraw()
 
@@ -58,189 +84,190 @@ class Explorer(ABC):
     def draw(self, **values: Any) -> Drawing: ...
 
     def _redraw(self, _change: object = None) -> None:
+        values = {name: control.value for name, control in self.controls.items()}
         try:
-            self.shown, sentence = self.draw(**{k: c.value for k, c in self.controls.items()})
+            self.drawing = Drawing(NOTHING) if self.is_empty else self.draw(**values)
         except InputError as error:
-            self.shown, sentence = display.say(str(error), kind="caution"), ""
-        self.sentence.value = display.say(sentence).html
-        if isinstance(self.shown, Chart):
-            source = "" if display.for_report() else self.shown.data_url()
-            words = escape(self.shown.description)
-            self.picture.value = f'<img src="{source}" alt="{words}" width={self.shown.pixels}>'
-        else:
-            self.picture.value = self.shown.html
+            self.drawing = Drawing(say(str(error), kind="caution"))
+        for place, shown in zip(self._places, (self._answer(), self.drawing.figure), strict=False):
+            place.update(shown)
 
-    def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, Any], dict[str, Any]]:
-        data, metadata = self.shown._repr_mimebundle_()
-        return self.widget._repr_mimebundle_() | data, metadata
+    def _answer(self) -> Output:
+        sentence, call = say(self.drawing.sentence), self.drawing.call
+        code = f'<pre class="python-call {NO_MATHS}">{escape(call)}</pre>' if call else ""
+        return Output(sentence.html + code + HIDE_LOST_CONTROLS, f"{sentence.text}\n{call}")
+
+    def _ipython_display_(self) -> None:
+        if self.is_empty or watched_shell() is None:
+            display(say(self.drawing.sentence), self.drawing.figure)
+            return
+        row = ipywidgets.Box(list(self.controls.values()), layout={"flex_flow": "row wrap"})
+        display(
+            row._repr_mimebundle_() | {"text/plain": "Run this cell for its controls."}, raw=True
+        )
+        # Ordinary outputs, and no part of the widget, so that they are saved with the notebook.
+        self._places = [
+            display(shown, display_id=True) for shown in (self._answer(), self.drawing.figure)
+        ]
 
 
 class MapExplorer(Explorer):
     """The home and away maps, by year, pollutant and region."""
 
-    def __init__(self, study: Study, areas: pd.DataFrame) -> None:
-        """`areas` is `exposures.by_area` of the year to start with."""
-        year = areas.attrs.get("year", study.years[-1])
-        self._areas = cache(lambda one: areas if one == year else exposures.by_area(study, one))
-        years = [(str(one or "all"), one) for one in sorted({*study.years, year}, key=str)]
+    def __init__(self, study: Study, year: int | None) -> None:
+        self._areas, year = cache(partial(exposures.by_area, study)), study.resolve_year(year)
+        years = [
+            (
+                f"{words.span(study.exposure_years(one))}, for outcomes in {one}" if one else "all",
+                one,
+            )
+            for one in sorted({*study.years, year}, key=str)
+        ]
         super().__init__(
             study,
-            year=_menu("Year", years, value=year),
+            year=_menu("Exposure in", years, value=year),
             pollutant=_menu(
-                "Pollutant", areas["exposure"].unique(), value=exposures.featured(study)
+                "Pollutant", study.settings.all_exposures, value=exposures.featured(study)
             ),
             region=_regions(study),
         )
 
     def draw(self, **values: Any) -> Drawing:
-        areas, name, region = self._areas(values["year"]), values["pollutant"], values["region"]
-        shown = exposure_maps(self.study, areas, name, region)
+        year, name, region = values["year"], values["pollutant"], values["region"]
+        areas, condition = self._areas(year), f"exposure == {name!r}"
+        if region is not None:
+            condition += f" and region == {region!r}"
         own = areas[(areas["exposure"] == name) & (region is None or areas["region"] == region)]
-        home, away = (display.number(own[place].mean()) for place in ("home", "away"))
-        return shown, f"Mean {self.study.label(name)}: {home} at home, and {away} away."
-
-
-def _or_notice(
-    study: Study, analysis: str, estimator: str, kind: Any, year: int | None
-) -> Explorer | display.Shown:
-    names = availability.taking(study, analysis, estimator)
-    return (
-        kind(study, year, names) if names else display.say(f"This does not apply to {estimator}.")
-    )
+        home, away = (words.number(own[place].mean()) for place in ("home", "away"))
+        when = f" in {words.span(self.study.exposure_years(year))}" if year else ""
+        return Drawing(
+            exposure_maps(self.study, areas, name, region),
+            f"Mean {self.study.label(name)}{when}, over the map: {home} at home, and {away} away.",
+            f'exposures.by_area(study, {year}).query({condition!r})[["home", "away"]].mean()',
+        )
 
 
 class EffectExplorer(Explorer):
-    """The parts of the effect, by estimator, size of shift and subgroup."""
+    """The parts of the effect, by estimator, exposure set, size of shift and subgroup."""
 
-    def __init__(self, study: Study, year: int | None, estimators: list[str]) -> None:
-        self._fit, cells = cache(partial(study.fit, year)), gate.groups(study, year)
-        data = study.cross_section(year)
-        self._groups = {EVERYWHERE: effects.group_rows(data, None)["all"]}
-        self._groups |= effects.group_rows(data, cells) if cells.notna().any() else {}
-        size = study.settings.shift_sd
-        reach = max(1.0, abs(size))
+    def __init__(self, study: Study, year: int | None, estimators: Sequence[str]) -> None:
+        self.year, self._fit = year, cache(partial(study.fit, year))
+        self._cells = disclosure.large_groups(study, gate.groups(study, year))
         super().__init__(
             study,
             estimator=_menu("Estimator", estimators),
-            size=ipywidgets.FloatSlider(
-                size,
-                min=-reach,
-                max=reach,
-                step=0.05,
-                description="Shift (SD)",
-                continuous_update=False,
-            ),
-            group=_menu("Subgroup", self._groups),
+            exposures=_menu("Exposures", study.exposure_sets),
+            size=_slider("Shift (SD)", study.settings.shift_sd, -1, 1, 0.05),
+            group=_menu("Subgroup", [EVERYWHERE, *self._cells.dropna().sort_values().unique()]),
         )
 
     def draw(self, **values: Any) -> Drawing:
-        study, fit, group = self.study, self._fit(values["estimator"]), values["group"]
-        shift = study.shift(size=values["size"])
-        rows = effects.frame(
-            fit.row(fit.group_effect(shift, self._groups[group], part), part=part, group=group)
-            for part in effects.PARTS
+        study, name, group = self.study, values["exposures"], values["group"]
+        fit, size = self._fit(values["estimator"], name), round(values["size"], 6)
+        by = None if group == EVERYWHERE else self._cells[self._cells == group]
+        rows = fit.effects(study.shift(name, size), by, part=PARTS)
+        shift, times = f"study.shift({name!r}, size={size})", _times(study.scale.factor)
+        call = f"fit.effect({shift}).estimate{times}"
+        if by is not None:
+            call = (
+                f"from mobex.analyses import gate\ngroups = gate.groups(study, {fit.data.year})\n"
+                f'fit.effects({shift}, by=groups[groups == {group!r}])["estimate"][0]{times}'
+            )
+        return Drawing(
+            intervals(study, rows.assign(title=f"{name} by {size:g} SD: {group}"), "part", "title"),
+            f"{study.scale.title}: {quote(rows.iloc[0], study.scale.factor)}.",
+            f"{_fit_call(study, self.year, fit.estimator, name)}\n{call}",
         )
-        rows = positivity.with_warnings(rows, fit, shift)
-        title = f"{fit.data.name} by {values['size']:g} SD: {group}"
-        sentence = f"{study.scale.title}: {findings.quote(study, rows.iloc[0])}."
-        return intervals(study, rows.assign(title=title), "part", "title"), sentence
 
 
 class PolicyBuilder(Explorer):
     """A cap or a cut of one pollutant, everywhere or in one region."""
 
-    KINDS: ClassVar = {
-        "Cut by percent": "cut by {:g}%",
-        "Cut by amount": "cut by {:g}",
-        "Cap at": "capped at {:g}",
-    }
-
-    def __init__(self, study: Study, year: int | None, estimators: list[str]) -> None:
-        self.year, self._fit = year, cache(partial(study.fit, year))
-        self._doubts = cache(partial(verdict.doubts, study, year))
-        self._comparisons = cache(partial(policy.comparison_fits, study, year))
+    def __init__(
+        self,
+        study: Study,
+        year: int | None,
+        estimators: Sequence[str],
+        simpler: dict[str, dict[str, Any]],
+    ) -> None:
+        """`simpler` has the options of each form of `basis` that stands beside the answer."""
+        self.year, self.simpler, self._fit = year, simpler, cache(partial(study.fit, year))
         super().__init__(
             study,
             estimator=_menu("Estimator", estimators),
             pollutant=_menu(
                 "Pollutant", study.settings.all_exposures, value=exposures.featured(study)
             ),
-            kind=_menu("Policy", self.KINDS),
+            kind=_menu("Policy", ["Cut by percent", "Cut by amount", "Cap at"]),
             amount=ipywidgets.FloatText(5.0, description="Amount"),
             region=_regions(study),
         )
 
     def draw(self, **values: Any) -> Drawing:
-        study, name, region = self.study, values["pollutant"], values["region"]
-        kind, amount = values["kind"], values["amount"]
-        action = self.KINDS[kind].format(amount)
-        holder = next(key for key, names in study.settings.exposures.items() if name in names)
-        fit = self._fit(values["estimator"], holder)
-        places = fit.data.places.index
-        shared: dict[str, Any] = {
-            "name": f"{study.label(name)}: {action}, {region or EVERYWHERE}",
-            "where": None if region is None else places[study.inputs.in_regions([region])[places]],
-        }
-        chosen = (
-            Scale(by={name: 1 - amount / 100}, **shared),
-            Shift(by={name: -amount}, **shared),
-            Cap(at={name: amount}, **shared),
-        )[list(self.KINDS).index(kind)]
-        doubts = self._doubts(holder)
-        case = policy.Assessment(study, fit, chosen, self._comparisons(holder), doubts=doubts)
-        total = lines(study, case.rows).set_index("line").loc[PART_NAMES["total"]]
-        scale = policy.main_scale(study)[1]
-        sentence = f"{scale.title}: {findings.quote_as_is(total, None, scale.factor)}."
-        return policy_effects(study, case), sentence
+        study, name, region, amount = (
+            self.study,
+            values["pollutant"],
+            values["region"],
+            values["amount"],
+        )
+        kind, key, number, action = {
+            "Cut by percent": (Scale, "by", round(1 - amount / 100, 12), f"cut by {amount:g}%"),
+            "Cut by amount": (Shift, "by", -amount, f"cut by {amount:g}"),
+            "Cap at": (Cap, "at", amount, f"capped at {amount:g}"),
+        }[values["kind"]]
+        if kind is Scale and not 0 < amount <= 100:
+            raise InputError("A cut is more than 0% and at most 100%.")
+        if kind is Shift and not amount > 0:
+            raise InputError("Give the size of the cut as a number above zero.")
+        holder = next(own for own, names in study.settings.exposures.items() if name in names)
+        fit, average = (
+            self._fit(values["estimator"], holder),
+            study.cross_section(self.year, holder).averages[-1],
+        )
+        where = None if region is None else study.places_in([region], self.year, holder)
+        title = f"{study.label(name)}: {action}, {region or EVERYWHERE}"
+        chosen = kind(**{key: {name: number}}, where=where, name=title)
+        others = [self._fit("basis", holder, variant=v, **own) for v, own in self.simpler.items()]
+        rows = scales.with_gains(study, policy.assess(study, fit, chosen, others))
+        total, scale = policies.lines(study, rows).iloc[0], scales.for_policies(study)[1]
+        factor = scale.factor * total["estimate"] / (rows["estimate"].iloc[0] or 1)
+        limit = (
+            ""
+            if region is None
+            else f", where=study.places_in([{region!r}], {fit.data.year}, {holder!r})"
+        )
+        return Drawing(
+            policy_effects(study, rows),
+            f"{scale.title}: {quote(total, scale.factor)}.",
+            f"{_fit_call(study, self.year, fit.estimator, holder)}\n"
+            f"chosen = mobex.{kind.__name__}({key}={ {name: number} }{limit})\n"
+            f"fit.effect(chosen, average={average!r}).estimate{_times(factor)}",
+        )
 
 
 class ConfounderExplorer(Explorer):
     """The effect under a confounder of any strength."""
 
-    def __init__(self, study: Study, cases: list[sensitivity.Sensitivity]) -> None:
-        def strength(description: str, value: float) -> ipywidgets.FloatSlider:
-            return ipywidgets.FloatSlider(
-                value,
-                min=0,
-                max=max(5.0, value),
-                step=0.25,
-                description=description,
-                continuous_update=False,
-                style={"description_width": "initial"},
-            )
-
+    def __init__(
+        self, study: Study, cases: Sequence[sensitivity.Sensitivity], strength: tuple[float, float]
+    ) -> None:
         self.cases = cases
+        names = [(f"{case.fit.estimator}, {case.fit.data.name}", i) for i, case in enumerate(cases)]
         super().__init__(
             study,
-            case=_menu(
-                "Fit", ((f"{c.fit.estimator}, {c.fit.data.name}", i) for i, c in enumerate(cases))
-            ),
-            with_exposures=strength("Tie to exposures", cases[0].strength[0]),
-            with_outcome=strength("Tie to outcome", cases[0].strength[1]),
+            case=_menu("Fit", names),
+            with_exposures=_slider("Tie to exposures", strength[0], 0, 5, 0.25),
+            with_outcome=_slider("Tie to outcome", strength[1], 0, 5, 0.25),
         )
 
     def draw(self, **values: Any) -> Drawing:
-        case = self.cases[values["case"]].at((values["with_exposures"], values["with_outcome"]))
-        rows = sensitivity.labelled(sensitivity.estimate(self.study, [case]))
-        sentence = (
-            f"Worst case: {findings.quote(self.study, rows.iloc[-1])} {self.study.scale.label}."
+        study, strength = self.study, (values["with_exposures"], values["with_outcome"])
+        rows = sensitivity.labelled(self.cases[values["case"]].effects(strength))
+        widest = "; ".join(
+            f"{r['series']}, {quote(r, study.scale.factor)}" for _, r in rows[-2:].iterrows()
         )
-        return intervals(self.study, rows, "series"), sentence
-
-
-def explore_effects(
-    study: Study, year: int | None, estimator: str = "all"
-) -> Explorer | display.Shown:
-    return _or_notice(study, "gate", estimator, EffectExplorer, year)
-
-
-def build_policy(
-    study: Study, year: int | None, estimator: str = "all"
-) -> Explorer | display.Shown:
-    return _or_notice(study, "policy", estimator, PolicyBuilder, year)
-
-
-def explore_confounding(
-    study: Study, cases: list[sensitivity.Sensitivity]
-) -> Explorer | display.Shown:
-    return ConfounderExplorer(study, cases) if cases else display.NOTHING
+        return Drawing(
+            intervals(study, rows, "series"),
+            f"{study.scale.title}: {widest}.",
+            f'cases[{values["case"]}].effects({strength})[["lower", "upper"]]{_times(study.scale.factor)}',
+        )

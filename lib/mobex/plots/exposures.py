@@ -4,16 +4,20 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from mobex import display
-from mobex.analyses.exposures import compare, featured
+from mobex.analyses.exposures import featured
+from mobex.base.output import Output
 from mobex.plots.theme import INK, PALETTE, PLACE_COLOURS, Chart, figure
+from mobex.prose.disclosure import screen
+from mobex.prose.text import say
 from mobex.study.study import Study
 
 
 @figure
-def home_against_away(study: Study, areas: pd.DataFrame, exposure: str | None = None) -> Chart:
-    """Figure 14, from `exposures.by_area`; the middle panel shows one exposure."""
-    exposure, comparison = exposure or featured(study), compare(areas)
+def home_against_away(
+    study: Study, areas: pd.DataFrame, comparison: pd.DataFrame, exposure: str | None = None
+) -> Chart:
+    """Figure 14, from `exposures.by_area` and `compare`; the middle panel shows one exposure."""
+    exposure, comparison = exposure or featured(study), screen(study, comparison)
     chart = Chart(study, "Exposure at home against exposure away", 3.4)
     correlations, scatter, means = chart.panels(3, width_ratios=[1, 1.3, 1])
 
@@ -24,7 +28,7 @@ def home_against_away(study: Study, areas: pd.DataFrame, exposure: str | None = 
         correlations.text(value, line, f"{value:.2f} ", color="white", ha="right", va="center")
     correlations.set(title="A. Correlation", xlabel="Home with away", ylabel="")
 
-    values = areas[areas["exposure"] == exposure]
+    values = areas[areas["exposure"] == exposure].dropna(subset="away")
     opacity = min(0.6, max(0.05, 600 / len(values)))
     sns.scatterplot(
         values,
@@ -58,10 +62,10 @@ def home_against_away(study: Study, areas: pd.DataFrame, exposure: str | None = 
 
 
 @figure
-def exposure_trends(study: Study, comparisons: pd.DataFrame) -> Chart | display.Shown:
+def exposure_trends(study: Study, comparisons: pd.DataFrame) -> Chart | Output:
     """From the recorded comparisons: mean exposure, and its correlation with exposure away."""
     if comparisons["year"].nunique() < 2:
-        return display.say("Trends need the exposures of at least two years.")
+        return say("Trends need the exposures of at least two years.")
     rows = comparisons.assign(year=comparisons["year"].astype(int) - study.settings.lags[0])
     rows["relative"] = rows["mean_at_home"] / rows.groupby("exposure")["mean_at_home"].transform(
         "first"
@@ -77,9 +81,7 @@ def exposure_trends(study: Study, comparisons: pd.DataFrame) -> Chart | display.
     levels.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     correlations.set(ylabel="Correlation of home with away")
     for axes in (levels, correlations):
-        axes.set(
-            xlabel="Year of the exposure"
-            + ", last of those averaged" * (len(study.settings.lags) > 1)
-        )
+        last = ", last of those averaged" if len(study.settings.lags) > 1 else ""
+        axes.set(xlabel=f"Year of the exposure{last}")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     return chart

@@ -1,7 +1,6 @@
 """Equal-area maps."""
 
 import textwrap
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -11,20 +10,20 @@ from matplotlib.colors import CenteredNorm, FuncNorm, Normalize
 from matplotlib.patches import Patch
 from scipy.special import ndtri
 
-from mobex import disclosure, display
 from mobex.analyses.exposures import featured
-from mobex.analyses.findings import brief
-from mobex.analyses.policy import Assessment
-from mobex.effects import TAIL
-from mobex.errors import InputError, unknown
-from mobex.fitting import Fit
+from mobex.base.errors import InputError, unknown
+from mobex.base.output import Output
+from mobex.core.effects import TAIL
 from mobex.plots.canvas import canvas
 from mobex.plots.theme import Chart, figure
+from mobex.prose import disclosure
+from mobex.prose.text import brief_caveats, say
 from mobex.study.study import Study
 
+UNCERTAIN = "is uncertain"
 # In pixels of the map.
 HATCH_SPACING, HATCH_WIDTH = 24, 6
-NO_GEOMETRY = display.say(
+NO_GEOMETRY = say(
     "Maps: skipped, because the study has no shapes. The key `geometry` turns them on.",
     kind="caution",
 )
@@ -43,19 +42,23 @@ def _maps(
     scale: ScalarMappable,
     label: str,
     description: str,
-    region: str | None = None,
-    uncertain: Collection[str] = (),
-) -> Chart | display.Shown:
+    year: int | None,
+    uncertain: pd.Series | None = None,
+) -> Chart | Output:
     """A map of each column, which is indexed by unit and named for its title.
 
     The `uncertain` units are hatched.
     """
     if study.settings.geometry is None:
         return NO_GEOMETRY
-    ids, pixels = canvas(study, region)
-    values = values.reindex(ids)
+    values = values.assign(**{UNCERTAIN: 0.0 if uncertain is None else uncertain.astype(float)})
+    filled = disclosure.with_holes_filled(study, values, None if pd.isna(year) else year)
+    ids, pixels = canvas(study, filled.index)
+    added = filled.dropna().index.difference(values.dropna().index)
+    values = filled.reindex(ids)[values.columns]
+    hatched = values.pop(UNCERTAIN).to_numpy() >= 0.5
     if values.isna().all(axis=None):
-        return display.say("None of these areas has both a shape and a value.", kind="caution")
+        return say("None of these areas has both a shape and a value.", kind="caution")
     tallness = np.clip(pixels.shape[0] / pixels.shape[1], 0.4, 1.2)
     chart = Chart(study, description, 1.2 + min(5.0, 8.4 * tallness / values.shape[1]))
     panels, pixels = chart.panels(values.shape[1]), pixels[:: values.shape[1], :: values.shape[1]]
@@ -63,16 +66,18 @@ def _maps(
         # The last colour, which is clear, is for the pixels of no area.
         colours = scale.to_rgba(np.ma.masked_invalid(np.append(column, np.nan)), bytes=True)
         image = colours[pixels]
-        if len(uncertain):
+        if hatched.any():
             diagonal = np.add.outer(*map(np.arange, pixels.shape)) % HATCH_SPACING < HATCH_WIDTH
-            image[diagonal & np.append(ids.isin(uncertain), False)[pixels]] = 255
+            image[diagonal & np.append(hatched, False)[pixels]] = 255
         axes.imshow(image, interpolation="nearest")
         axes.set_title(textwrap.fill(title, 100 // len(panels)))
         axes.set_axis_off()
-    if len(uncertain):
+    if hatched.any():
         words = "could gain or lose: its own 95% interval includes zero"
         key = Patch(facecolor="#999999", edgecolor="white", hatch="//////", label=words)
         chart.legend(handles=[key], loc="outside upper left")
+    if len(added):
+        label += "\nAreas that the tables lack are shaded like their neighbours"
     bar: dict[str, Any] = {"location": "bottom", "shrink": 0.5, "aspect": 30, "extend": "both"}
     chart.colorbar(scale, ax=panels, label=label, format="{x:,g}", ticks=_ticks(scale.norm), **bar)
     return chart
@@ -81,7 +86,7 @@ def _maps(
 @figure
 def exposure_maps(
     study: Study, areas: pd.DataFrame, exposure: str | None = None, region: str | None = None
-) -> Chart | display.Shown:
+) -> Chart | Output:
     """Figure 1, from `exposures.by_area`: one exposure at home and away, on one colour scale."""
     exposure = exposure or featured(study)
     for column, name in {"exposure": exposure, "region": region}.items():
@@ -94,32 +99,38 @@ def exposure_maps(
     # A few extreme areas would otherwise take up the whole scale.
     scale = ScalarMappable(Normalize(*values.stack().quantile([0.01, 0.99])), "viridis")
     description = f"Maps of {exposure} at home and away{where}"
-    return _maps(study, values, scale, study.label(exposure), description, region)
+    return _maps(study, values, scale, study.label(exposure), description, areas["year"].iloc[0])
 
 
 @figure
-def policy_gains(study: Study, case: Assessment) -> Chart | display.Shown:
-    """Each area's modelled effect, which owes nothing to its own outcome in particular."""
-    total = case.rows.iloc[0]
-    title = f"{case.policy.name}: who gains"
-    title += f" ({brief(total['warning'])})" * bool(total["warning"])
-    own = case.fit.unit_effects(case.policy)
-    uncertain = own.index[own["estimate"].abs() < -ndtri(TAIL) * own["sd"]]
-    values = study.scale.factor * own["estimate"]
+def policy_gains(study: Study, areas: pd.DataFrame) -> Chart | Output:
+    """From `policy.by_area`: each area's modelled effect, which owes little to its own outcome."""
+    first, title = areas.iloc[0], f"{areas['policy'].iloc[0]}: who gains"
+    if caveats := brief_caveats(first):
+        title += f" ({caveats})"
+    uncertain = areas["estimate"].abs() < -ndtri(TAIL) * areas["sd"]
+    values = study.scale.factor * areas["estimate"]
     reach = values[values != 0].abs().quantile(0.99) if values.any() else 1.0
     # Gains outside the targeted area are small, and a straight scale would hide them.
     norm = FuncNorm((np.cbrt, lambda root: root**3), -reach, reach)
-    scale = ScalarMappable(norm, "coolwarm" if study.scale.higher_is_worse else "coolwarm_r")
-    label = f"{study.scale.title}; blue is a gain"
-    return _maps(study, values.to_frame(title), scale, label, title, uncertain=uncertain)
+    scale, label = (
+        ScalarMappable(norm, _red_for_harm(study)),
+        f"{study.scale.title}; blue is a gain",
+    )
+    return _maps(study, values.to_frame(title), scale, label, title, first["year"], uncertain)
 
 
 @figure
-def spatial_effects(study: Study, fit: Fit) -> Chart | display.Shown:
-    """The posterior mean of u, over pools of areas: one area's would give away its outcome."""
-    title = f"Spatial effects, by {fit.estimator}"
-    values = study.scale.factor * disclosure.pooled(
-        fit.data, fit.units["spatial_effect"]
-    ).dropna().to_frame(title)
-    scale = ScalarMappable(CenteredNorm(halfrange=values[title].abs().quantile(0.99)), "coolwarm")
-    return _maps(study, values, scale, study.scale.label, title)
+def spatial_effects(study: Study, areas: pd.DataFrame) -> Chart | Output:
+    """From `spatial.effects_by_area`, which reaches a figure only as the means of pools of areas."""
+    title = f"Spatial effects, by {areas['estimator'].iloc[0]}"
+    values = study.scale.factor * areas["estimate"]
+    scale = ScalarMappable(
+        CenteredNorm(halfrange=values.abs().quantile(0.99)), _red_for_harm(study)
+    )
+    label = f"{study.scale.label}; red is worse than predicted"
+    return _maps(study, values.to_frame(title), scale, label, title, areas["year"].iloc[0])
+
+
+def _red_for_harm(study: Study) -> str:
+    return "coolwarm" if study.scale.higher_is_worse else "coolwarm_r"

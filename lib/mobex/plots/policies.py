@@ -2,20 +2,21 @@
 
 import pandas as pd
 
-from mobex import display
-from mobex.analyses import policy_findings
-from mobex.analyses.policy import Assessment, main_scale
-from mobex.analyses.targeting import TOP
+from mobex.base.output import Output
 from mobex.plots.effects import intervals
-from mobex.plots.theme import ESTIMATOR_COLOURS, INK, Chart, figure, plain_log_ticks
+from mobex.plots.theme import INK, Chart, colour_of, figure, plain_log_ticks
+from mobex.prose import scales
+from mobex.prose.policies import OVERVIEW, TOP, lines
 from mobex.study.study import Study
 
 
-def policy_effects(study: Study, case: Assessment) -> Chart | display.Shown:
-    """The whole effect, its parts, who gets it, and what the simpler models say."""
-    rows = policy_findings.overview(study, case.rows)
-    rows = rows.assign(estimator=rows["estimator"].where(rows["variant"] == "main", "basis"))
-    return intervals(study, rows, "line", "policy", main_scale(study)[1], name_estimators=False)
+def policy_effects(study: Study, rows: pd.DataFrame) -> Chart | Output:
+    """One policy's whole effect, its parts, who gets it, and what the simpler models say."""
+    rows = lines(study, rows[rows["group"].isin(OVERVIEW)])
+    rows = rows.assign(estimator=rows["fitted_by"])
+    return intervals(
+        study, rows, "line", "policy", scales.for_policies(study)[1], name_estimators=False
+    )
 
 
 @figure
@@ -33,7 +34,7 @@ def where_to_act(study: Study, ranked: pd.DataFrame) -> Chart:
         best["rank_by_residents"],
         best["rank"],
         22,
-        [ESTIMATOR_COLOURS["basis"]],
+        [colour_of("basis")],
         label="the first ten",
     )
     limits = (1.3 * ranked["rank"].max(), 0.75)

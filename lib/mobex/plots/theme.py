@@ -5,7 +5,7 @@ import io
 import math
 import textwrap
 from collections.abc import Callable
-from functools import cached_property, wraps
+from functools import cached_property
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import matplotlib as mpl
@@ -18,12 +18,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 from matplotlib.transforms import Bbox
 
-from mobex import display
+from mobex.base.output import PDF, Output
 from mobex.estimators import REGISTRY
+from mobex.prose.disclosure import screened
+from mobex.study import journal
 from mobex.study.study import Study
 
 PALETTE = sns.color_palette("colorblind")
-ESTIMATOR_COLOURS = dict(zip(REGISTRY, PALETTE, strict=False))
 PLACE_COLOURS = {"at home": "#3b3b58", "away": "#cc78bc"}
 INK = "#333333"
 # Sizes are given for a screen. On paper they shrink, so that a full width is a journal's 183 mm.
@@ -54,24 +55,20 @@ STYLE: dict[Any, Any] = {
 themed = mpl.rc_context(STYLE)
 
 Rest = ParamSpec("Rest")
-Data = TypeVar("Data")
 Drawn = TypeVar("Drawn")
 
 
 def figure(
-    draw: Callable[Concatenate[Study, Data, Rest], Drawn],
-) -> Callable[Concatenate[Study, Data, Rest], Drawn | display.Shown]:
-    """Draw in the theme; and draw nothing from an empty frame, as a skipped analysis gives."""
+    draw: Callable[Concatenate[Study, pd.DataFrame, Rest], Drawn],
+) -> Callable[Concatenate[Study, pd.DataFrame, Rest], Drawn | Output]:
+    """Draw in the theme, and only what may be shown; nothing, of a skipped analysis."""
+    return screened(themed(draw))
 
-    @wraps(draw)
-    def drawn(
-        study: Study, data: Data, /, *args: Rest.args, **kwargs: Rest.kwargs
-    ) -> Drawn | display.Shown:
-        if isinstance(data, pd.DataFrame) and data.empty:
-            return display.NOTHING
-        return themed(draw)(study, data, *args, **kwargs)
 
-    return drawn
+def colour_of(estimator: str) -> tuple[float, float, float]:
+    """Each estimator has its own in every figure."""
+    names = [*REGISTRY, estimator]
+    return PALETTE[names.index(estimator) % len(PALETTE)]
 
 
 def plain_log_ticks(axis: Axis) -> None:
@@ -128,11 +125,8 @@ class Chart(Figure):
             self.savefig(buffer, format=kind, dpi=dpi, bbox_inches=self._box, **options)
         return base64.b64encode(buffer.getvalue()).decode()
 
-    def data_url(self) -> str:
-        return "data:image/png;base64," + self._encoded("png", SCREEN_DPI)
-
     def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, Any], dict[str, Any]]:
-        for_print = display.for_report()
+        for_print = journal.in_batch()
         data = {"image/png": self._encoded("png", PRINT_DPI if for_print else SCREEN_DPI)}
-        data |= {display.PDF: self._encoded("pdf", PRINT_DPI)} if for_print else {}
+        data |= {PDF: self._encoded("pdf", PRINT_DPI)} if for_print else {}
         return data | {"text/plain": self.description}, {"image/png": {"width": self.pixels}}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-from mobex.effects import TAIL
+from mobex.core.effects import TAIL
 from mobex.estimators.basis.model import BasisModel, BasisOptions
 from mobex.estimators.design import Contrast, Design, Exposures
 from mobex.estimators.splines import Basis, expand

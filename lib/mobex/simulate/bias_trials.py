@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from mobex.analyses import bias_formulas as formulas
-from mobex.analyses.bias_formulas import Moments
+from mobex.simulate import bias_formulas as formulas
+from mobex.simulate.bias_formulas import Moments
 
 ROWS = 200_000
 TAU_SHAPES = [(0.006, 0.006), (1, 1), (148, 1), (1, 148), (30, 10)]
@@ -87,10 +87,3 @@ def noisy_tau(rows: int = ROWS, seed: int = 1) -> pd.DataFrame:
             for row in zip(exact, (*slopes, bias), panels, strict=True)
         ]
     return pd.DataFrame(results, columns=["series", "x", "formula", "simulated", "panel"])
-
-
-def largest_gap(trials: pd.DataFrame) -> str:
-    gap = (trials["formula"] - trials["simulated"]).abs().max()
-    return (
-        f"Formula and simulation differ by at most {gap:.4f}, over {len(trials)} simulated cases."
-    )

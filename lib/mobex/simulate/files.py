@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from mobex.digests import code_digest, digest
-from mobex.study.file_schema import Flows, Geometry, Table
-from mobex.study.schema import Settings
-from mobex.workbook.storage import atomically, lock, write_text
+from mobex.base.digests import code_digest, digest
+from mobex.base.storage import atomically, lock, write_text
+from mobex.inputs.file_schema import Flows, Geometry, Table
+from mobex.inputs.schema import Settings
 
 TABLES = ["mortality.csv", "exposures.parquet", "covariates.parquet"]
 FLOWS = Flows(file="flows.parquet", weight="hours", measures="time")
 GEOMETRY = Geometry(file="geometry.parquet", unit="zip")
-SOURCES = ("simulate/*.py", "mobility.py")
+SOURCES = ("simulate/*.py", "core/mobility.py")
 NOTICE = """SIMULATED DATA, made by mobex. Nothing here describes real people or real air.
 Only the ZIP codes and their locations are real (GeoNames, CC BY 4.0, through `zipcodes`).
 """

@@ -11,7 +11,7 @@ import zipcodes
 from scipy.spatial import KDTree
 from scipy.special import expit
 
-from mobex.errors import InputError
+from mobex.base.errors import InputError
 
 NORTH_EAST = ["CT", "MA", "ME", "NH", "NY", "RI", "VT"]
 NOT_CONTIGUOUS = ["AK", "HI", "PR", "VI", "GU", "AS", "MP", "PW", "FM", "MH", "AA", "AE", "AP"]

@@ -12,7 +12,7 @@ COMPONENTS = pd.DataFrame(
 TOTAL = "pm25"
 SUSCEPTIBILITY = ["pct_dual", "mean_age"]
 # The columns that the truth needs, whether or not a study uses them.
-TRUE_CAUSES = [*COMPONENTS.index, *SUSCEPTIBILITY]
+TRUE_CAUSES = [*COMPONENTS.index, *SUSCEPTIBILITY, TOTAL]
 # People are outdoors more when they are away from home.
 AWAY_FACTOR = 1.3
 

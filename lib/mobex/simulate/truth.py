@@ -1,77 +1,58 @@
 """The true effect of a policy in a simulated study."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from mobex.effects import Average, Part, contrast_from
+from mobex.core.contrasts import Average, Part, contrast_from
+from mobex.core.cross_section import CrossSection
+from mobex.core.policies import Policy
 from mobex.estimators.linear import Regression
-from mobex.policies import Policy
+from mobex.inputs.inputs import Inputs
+from mobex.inputs.sections import Selection
 from mobex.simulate.response import COMPONENTS, SUSCEPTIBILITY, TOTAL, excess_deaths
-from mobex.study.cross_section import CrossSection
-from mobex.study.study import Study
-
-
-def true_effect(
-    study: Study,
-    year: int | None,
-    policy: Policy,
-    part: Part = "total",
-    average: Average = "units",
-    rows: np.ndarray | None = None,
-) -> dict[str, float]:
-    """The extra column `truth` for a row of effects; nothing for real data."""
-    return (
-        {"truth": _truth(study, year).effect(policy, part, average, rows)}
-        if study.simulated
-        else {}
-    )
 
 
 class Truth:
     """What the simulation's own formula gives for one year, with no noise and no model."""
 
-    def __init__(self, study: Study, year: int | None) -> None:
+    def __init__(self, inputs: Inputs, year: int | None, lags: Sequence[int]) -> None:
         names = list(COMPONENTS.index)
-        self.data = CrossSection.from_inputs(
-            study.inputs, names, "truth", year, study.settings.lags
-        )
-        self.places = study.inputs.mean_table(study.exposure_years(year), [*names, TOTAL]).dropna()
-        self.traits = study.inputs.table(year, SUSCEPTIBILITY).loc[self.data.units]
+        self.data = Selection(inputs, inputs.columns, names, "truth", year, lags).analysed()
+        self.traits = inputs.table(year, SUSCEPTIBILITY).loc[self.data.units]
 
     @cached_property
     def _make_up(self) -> np.ndarray:
         """Each component's share of extra PM2.5: as between areas with the same covariates."""
-        adjustment = Regression(self.data.covariate_matrix().to_numpy())
-        components = adjustment.weighted_residuals(self.data.home.to_numpy())
+        components = Regression(self.data.covariate_matrix().to_numpy()).weighted_residuals(
+            self.data.home.to_numpy()
+        )
         total = components.sum(axis=1)
         return total @ components / (total @ total)
 
-    def effect(
+    def __call__(
         self,
+        fitted: CrossSection,
         policy: Policy,
         part: Part = "total",
         average: Average = "units",
-        rows: np.ndarray | None = None,
+        rows: np.ndarray | slice = slice(None),
     ) -> float:
-        """The effect of a policy in the exposures' own units, in deaths per 100."""
+        """The effect on some of the units that were fitted, in deaths per 100."""
+        places = fitted.places
         change = pd.DataFrame(
-            policy.change(self.places, self.places.std()), self.places.index, self.places.columns
+            policy.change(places, fitted.home.std()), places.index, places.columns
         )
-        components = change[COMPONENTS.index] + np.outer(change[TOTAL], self._make_up)
-        moves = components.to_numpy()
+        change = change.reindex(self.data.places.index, columns=[*COMPONENTS.index, TOTAL]).fillna(
+            0
+        )
+        moves = change[COMPONENTS.index].to_numpy() + np.outer(change[TOTAL], self._make_up)
         changes = moves[self.data.place_rows], self.data.mapping(moves)
-        before, after, rows, shares = contrast_from(self.data, changes, part, average, rows)
+        own = self.data.units.get_indexer(fitted.units[rows])
+        before, after, _, shares = contrast_from(self.data, changes, part, average, own)
         others = (self.data.time_at_home.to_numpy(), self.traits)
-        change = excess_deaths(*after, *others) - excess_deaths(*before, *others)
-        return float(shares @ change[rows])
-
-
-_truth = lru_cache(1)(Truth)
-
-
-def mean_truth(study: Study, policy: Policy, years: Sequence[int | None]) -> dict[str, float]:
-    """`true_effect`, averaged over some years."""
-    return pd.DataFrame([true_effect(study, year, policy) for year in years]).mean().to_dict()
+        return float(
+            shares @ (excess_deaths(*after, *others) - excess_deaths(*before, *others))[own]
+        )

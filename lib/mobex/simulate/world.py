@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from mobex.mobility import Network
+from mobex.core.mobility import Network
+from mobex.inputs.schema import Simulation
 from mobex.simulate.geography import Geography, standard
 from mobex.simulate.response import COMPONENTS, TOTAL, excess_deaths
-from mobex.study.schema import Simulation
 
 BASE_YEAR = 2010
 # Per year, on the log scale, in the order of COMPONENTS.

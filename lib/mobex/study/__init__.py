@@ -1,1 +1,1 @@
-"""From a study file and its tables to one cross-section per year."""
+"""A study: the way in to its data, its stored fits and its records."""

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from mobex.display import listed
-from mobex.errors import InputError, NoChangeError, examples, unknown
-from mobex.policies import Cap, Changes, Policy, Scale, Shift
-from mobex.study.formats import read_table
-from mobex.study.ids import among, spelled_like
-from mobex.study.joining import require_regions
-from mobex.study.policy_schema import ChangeTable, PolicySettings
+from mobex.base.errors import InputError, NoChangeError, examples, unknown
+from mobex.base.ids import among, spelled_like
+from mobex.core.policies import Cap, Changes, Policy, Scale, Shift
+from mobex.inputs.formats import read_table
+from mobex.inputs.joining import require_regions
+from mobex.inputs.policy_schema import ChangeTable, PolicySettings
 
 if TYPE_CHECKING:
     from mobex.study.study import Study
@@ -96,27 +95,3 @@ class NamedPolicy:
             if settings.scale
             else Shift(by=settings.shift, **shared)
         )
-
-    def in_words(self) -> str:
-        """Such as `capping pm25 at 9 µg/m³ in Ohio`."""
-        settings, units = self.settings, self.study.settings.units
-
-        def amount(name: str, value: float) -> str:
-            return f"{abs(value):g} {units.get(name, '')}".strip()
-
-        actions = [f"capping {name} at {amount(name, at)}" for name, at in settings.cap.items()]
-        actions += [
-            f"{'cutting' if by < 0 else 'raising'} {name} by {amount(name, by)}"
-            for name, by in settings.shift.items()
-        ]
-        actions += [
-            f"{'cutting' if by < 1 else 'raising'} {name} by {100 * abs(1 - by):.3g}%"
-            for name, by in settings.scale.items()
-        ]
-        places = [
-            *settings.regions,
-            *[f"{len(settings.units):,} listed areas"] * bool(settings.units),
-        ]
-        where = f" in {listed(places)}" if places else " everywhere" * bool(actions)
-        action = listed(actions or [f"changing {listed(self.moved)} as the policy's table says"])
-        return action + where + ", down to a background level" * (settings.floor is not None)

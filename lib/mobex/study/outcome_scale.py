@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mobex.study.schema import Settings
+from mobex.inputs.schema import Settings
 
 PER = 100_000
 
@@ -15,6 +15,11 @@ class OutcomeScale:
     factor: float  # from the outcome's own units
     higher_is_worse: bool
     is_change: bool = True  # False if the label says what a number is, as "deaths avoided" does
+
+    @property
+    def harm(self) -> int:
+        """The sign of a change that does harm."""
+        return 1 if self.higher_is_worse else -1
 
     @property
     def title(self) -> str:
@@ -30,5 +35,5 @@ class OutcomeScale:
             return cls(f"{label} ({outcome.unit})" if outcome.unit else label, 1.0, worse)
         if outcome.label is None:
             label = "cases"
-        adjusted = " (adjusted)" * (not outcome.is_crude)
+        adjusted = "" if outcome.is_crude else " (adjusted)"
         return cls(f"{label} per {PER:,}{adjusted}", PER / outcome.per, worse)

@@ -1,43 +1,48 @@
 """A study: its settings and data, and the way in to its stored fits and results."""
 
-import dataclasses
 import math
 import os
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from mobex import display
-from mobex.digests import code_digest, digest
-from mobex.display import span
-from mobex.errors import InputError, examples, unknown
+from mobex.base import output, places
+from mobex.base.digests import code_digest, digest
+from mobex.base.errors import InputError, examples, unknown
+from mobex.base.ids import among
+from mobex.base.words import span
+from mobex.core.cross_section import CrossSection, Neighbours
+from mobex.core.fitting import Fit
+from mobex.core.policies import Policy, Shift
 from mobex.estimators import estimator_class
-from mobex.fitting import Fit, Mobility
-from mobex.policies import Policy, Shift
+from mobex.inputs.downloads import fetch
+from mobex.inputs.files import Folder
+from mobex.inputs.inputs import Inputs, exposure_years
+from mobex.inputs.loading import load_inputs, load_neighbours
+from mobex.inputs.schema import Settings, read_settings
+from mobex.inputs.sections import Selection
+from mobex.inputs.years import why_lacking
 from mobex.simulate.files import with_simulated_files
-from mobex.study.cross_section import CrossSection
-from mobex.study.downloads import fetch
-from mobex.study.files import Folder
-from mobex.study.inputs import exposure_years
-from mobex.study.loading import cache_path, load_inputs
+from mobex.simulate.response import TRUE_CAUSES
+from mobex.simulate.truth import Truth
+from mobex.study import features, folder, journal
+from mobex.study.fit_cache import cached_fit
 from mobex.study.named_policies import NamedPolicy
-from mobex.study.neighbour_files import read_pairs
-from mobex.study.neighbours import ListedNeighbours, Neighbours, ShapeNeighbours
 from mobex.study.outcome_scale import OutcomeScale
-from mobex.study.schema import read_settings
-from mobex.workbook import places
-from mobex.workbook.fit_cache import cached_fit
-from mobex.workbook.results import Results
+from mobex.study.results import Results
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries
 
-# The code that a recorded number can depend on: all but the figures and the report.
-CALCULATIONS = ("*.py", "study/**/*.py", "estimators/**/*.py", "analyses/*.py", "simulate/*.py")
+# The code that a recorded number can depend on. Gains and percentages rest on rounded totals.
+CALCULATIONS = (
+    *(f"{layer}/**/*.py" for layer in ("estimators", "core", "inputs", "simulate", "analyses")),
+    *("base/ids.py", "study/study.py", "study/named_policies.py"),
+    *("prose/disclosure.py", "prose/scales.py"),
+)
 
 
 def load_study(path: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> "Study":
@@ -45,61 +50,51 @@ def load_study(path: str | os.PathLike[str], out: str | os.PathLike[str] | None 
     return Study(places.locate(Path(path)), None if out is None else Path(out))
 
 
-class Study(display.Displayed):
+class Study(output.Summarised):
+    settings: Settings
+    inputs: Inputs
+    years: list[int | None]
+
     def __init__(self, path: Path, out: Path | None = None) -> None:
         self.path, self.folder = path, path.parent
-        self.settings = self._as_written = read_settings(path)
-        self.name, self.simulated = self.settings.name, self.settings.simulate is not None
+        self.settings = settings = self._as_written = read_settings(path)
+        self.name, self.simulated = settings.name, settings.simulate is not None
+        self.estimators, self.exposure_sets = settings.estimators, list(settings.exposures)
         self.out = places.output_folder(self.name, out)
+        self.has_own_out = self.out == places.output_folder(self.name, None)
         if self.simulated:
+            folder.claim(self)
             self.folder = self.out / "simulated"
-            self.settings = with_simulated_files(self.settings, self.folder)
-        settings = self.settings
+            self.settings = settings = with_simulated_files(settings, self.folder)
         downloaded = fetch(settings.downloads, self.folder, self.name) if settings.downloads else {}
         self.files = Folder(self.folder, downloaded)
-        self.input_hashes = self.files.hashes(settings)
-        self.inputs = load_inputs(settings, self.files, self.out / "fits", self.input_hashes)
-        self.scale = OutcomeScale.of(settings)
-        self.estimators, self.exposure_sets = settings.estimators, list(settings.exposures)
+        self._stamps, self.input_hashes = self.files.stamps(settings), self.files.hashes(settings)
+        more = TRUE_CAUSES if self.simulated else ()
+        self.inputs = load_inputs(settings, self.files, self.out / "fits", self.input_hashes, more)
+        self.scale, self.results = OutcomeScale.of(settings), Results(self)
         self.years = [self.resolve_year(year) for year in sorted(settings.years or [])]
         self.years = self.years or self.years_with_data
-        self._sd = cache(self.inputs.sd)
+        journal.note("loaded", str(path), self.identity)
+        self._sds = cache(self._mean_yearly_sds)
         # Two years' worth: all years at once would fill the memory in a national study.
-        self._cross_sections = lru_cache(2 * len(self.exposure_sets))(self._assemble)
+        self._cross_sections = lru_cache(2 * len(self.exposure_sets))(self.variation)
+        self._truths = lru_cache(1)(lambda year: Truth(self.inputs, year, settings.lags))
 
     def __fspath__(self) -> str:
         # A notebook's `study` parameter is replaced by the study, and that cell may run twice.
         return str(self.path)
 
-    def has_changed(self) -> bool:
-        """Whether the study file or an input now differs from what was loaded."""
-        on_disk = read_settings(self.path), self.files.hashes(self.settings)
-        return on_disk != (self._as_written, self.input_hashes)
+    # What the study holds.
 
     @cached_property
     def years_with_data(self) -> list[int | None]:
         """The outcome years for which every column has values; [None] without a year column."""
         if not self.settings.columns.year:
             return [None]
-        years = [year for year in self.inputs.table_years if not self.lacking(year)]
-        if not years:
-            last = self.inputs.table_years[-1]
-            raise InputError(f"{self.path.name}: no year has all its data. {self.lacking(last)}")
-        return list(years)
-
-    def lacking(self, year: int) -> str:
-        """Why a year cannot be analysed, or nothing if it can."""
-        columns = self.settings.columns
-        own = [columns.outcome, columns.standard_error, *columns.covariates, columns.population]
-        lagged = [*self.settings.all_exposures, self.inputs.time_at_home_column]
-        needed = [(column, year) for column in own]
-        needed += [(column, year - lag) for column in lagged for lag in self.settings.lags]
-        for column, wanted in needed:
-            if column and not self.inputs.has_year(column, wanted):
-                because = f" (`exposure_lag` is {span(self.settings.lags)})" * (wanted != year)
-                hint = " The table's `fill` can carry it on." * (column in columns.covariates)
-                return f"{self.inputs.files[column]} has no {column!r} for {wanted}{because}.{hint}"
-        return ""
+        lacking = {y: why_lacking(self.inputs, self.settings, y) for y in self.inputs.table_years}
+        if all(lacking.values()):
+            raise InputError(f"{self.path.name}: no year has all its data. {lacking[max(lacking)]}")
+        return [year for year, reason in lacking.items() if not reason]
 
     def resolve_year(self, year: int | str | None) -> int | None:
         """The year, checked against the data. None stands for the study's last."""
@@ -107,83 +102,44 @@ class Study(display.Displayed):
             return self.years[-1]
         if not self.settings.columns.year:
             raise InputError(f"{self.path.name} has no `columns.year`, so no year {year}.")
-        if not str(year).isdecimal() or int(year) not in self.years_with_data:
-            reason = self.lacking(int(year)) if str(year).isdecimal() else ""
+        is_number = str(year).isdecimal()
+        if not is_number or int(year) not in self.years_with_data:
+            reason = why_lacking(self.inputs, self.settings, int(year)) if is_number else ""
             raise InputError(
                 f"{self.path.name}: the year {year} cannot be analysed. {reason} "
                 f"Years with data: {examples(self.years_with_data, 40)}."
             )
         return int(year)
 
-    def resolve_estimators(self, estimator: str) -> list[str]:
-        """One estimator, checked, or the study's own for "all"."""
-        if estimator == "all":
-            return self.estimators
-        estimator_class(estimator)
-        return [estimator]
+    def is_last_year(self, year: int | None) -> bool:
+        self.results.depend_on("last year")
+        return self.resolve_year(year) == self.years[-1]
+
+    def resolve_estimators(
+        self, estimator: str | Sequence[str], needs: features.Needs = ()
+    ) -> list[str]:
+        """Of a name, a list of names or "all" of the study's own, those that meet some needs."""
+        asked = [estimator] if isinstance(estimator, str) else estimator
+        names = [name for one in asked for name in (self.estimators if one == "all" else [one])]
+        for name in names:
+            estimator_class(name)
+        return [name for name in dict.fromkeys(names) if not features.unmet(self, needs, name)]
+
+    def has(self, *needs: str) -> bool:
+        """Whether it has all of some features, such as "regions"."""
+        return not features.unmet(self, needs)
+
+    def lists(self, year: int | None, estimator: str | None) -> bool:
+        return year in (None, *self.years) and estimator in (None, *self.estimators)
 
     def _resolve_set(self, exposures: str | None) -> str:
         if exposures is not None and exposures not in self.exposure_sets:
             raise InputError(unknown("exposure set", exposures, self.exposure_sets))
         return exposures or self.exposure_sets[0]
 
-    def cross_section(self, year: int | None = None, exposures: str | None = None) -> CrossSection:
-        """One outcome year (by default the last) and one exposure set (by default the first)."""
-        year, name = self.resolve_year(year), self._resolve_set(exposures)
-        return self._cross_sections(name, year)
-
-    def _assemble(self, name: str, year: int | None) -> CrossSection:
-        columns = self.settings.exposures[name]
-        return CrossSection.from_inputs(
-            self.inputs, columns, name, year, self.settings.lags, self.neighbours
-        )
-
-    def variation(
-        self,
-        year: int | None,
-        exposures: str | None = None,
-        *,
-        covariates: Sequence[str] | None = None,
-        lags: Sequence[int] | None = None,
-        outcome: str | None = None,
-    ) -> CrossSection:
-        """A cross-section with other lags, or other columns that the study names."""
-        changes: dict[str, Any] = {} if covariates is None else {"covariates": list(covariates)}
-        changes |= {"outcome": outcome, "standard_error": None} if outcome else {}
-        inputs = dataclasses.replace(
-            self.inputs, columns=self.inputs.columns.model_copy(update=changes)
-        )
-        name, lags = self._resolve_set(exposures), lags or self.settings.lags
-        return CrossSection.from_inputs(
-            inputs,
-            self.settings.exposures[name],
-            name,
-            self.resolve_year(year),
-            lags,
-            self.neighbours,
-        )
-
     def exposure_years(self, year: int | None = None) -> list[int | None]:
         """The years whose exposures count for an outcome year (by default the last)."""
         return exposure_years(self.resolve_year(year), self.settings.lags)
-
-    def shift(self, exposures: str | None = None, size: float | None = None) -> Shift:
-        """`size` (by default `shift_sd`) times each exposure's mean yearly SD, so years compare."""
-        names = self.settings.exposures[self._resolve_set(exposures)]
-        size = self.settings.shift_sd if size is None else size
-        # A probe of the slope, and no real policy, so it may dip below zero in the cleanest places.
-        return Shift(by={name: size * self._sd(name) for name in names}, floor=-math.inf)
-
-    @cached_property
-    def policies(self) -> dict[str, NamedPolicy]:
-        """The study file's own, by name."""
-        return {name: NamedPolicy(self, name, own) for name, own in self.settings.policies.items()}
-
-    def policy(self, name: str, year: int | None = None) -> Policy:
-        """One of the study file's policies, as it applies in a year (by default the last)."""
-        if name not in self.policies:
-            raise InputError(unknown("policy", name, self.policies))
-        return self.policies[name].in_year(year)
 
     def label(self, exposure: str) -> str:
         """An exposure's name, with its unit where the study gives one."""
@@ -191,36 +147,109 @@ class Study(display.Displayed):
         return f"{exposure} ({unit})" if unit else exposure
 
     @cached_property
-    def geometry(self) -> "GeoSeries | None":
-        """The shapes of the units, by id, if the study has any."""
+    def _shapes(self) -> "GeoSeries | None":
         if self.settings.geometry is None:
             return None
-        from mobex.study.geometry import read_geometry
+        from mobex.inputs.geometry import read_geometry
 
+        inputs = self.inputs
+        everywhere = inputs.places.append([network.places for network in inputs.networks.values()])
         unit = self.settings.columns.unit
-        return read_geometry(self.settings.geometry, self.files, unit, self.inputs.units)
+        return read_geometry(self.settings.geometry, self.files, unit, everywhere.unique())
+
+    def shapes(self, areas: pd.Index) -> "GeoSeries | None":
+        """Of those areas that have one, by id; None if the study has no `geometry`."""
+        return None if self._shapes is None else self._shapes[among(self._shapes.index, areas)]
 
     @cached_property
     def neighbours(self) -> Neighbours | None:
-        """From the study's list of neighbours or, without one, from its shapes."""
-        if listed := self.settings.neighbours:
-            return ListedNeighbours(read_pairs(listed, self.files), self.inputs.units, listed.file)
-        if self.settings.geometry is None:
-            return None
-        units = self.inputs.units.to_numpy(str)
-        cache = cache_path("geometry", self.settings, self.files, self.out / "fits", units)
-        return ShapeNeighbours(lambda: self.geometry, cache)
+        return load_neighbours(self.settings, self.files, self.out / "fits", self.inputs.units)
+
+    @property
+    def is_spatial(self) -> bool:
+        """Whether its fits allow for neighbours, where the estimator can."""
+        return self.has("neighbours") and self.settings.spatial is not False
+
+    # Data and policies.
+
+    def selection(
+        self,
+        year: int | None = None,
+        exposures: str | None = None,
+        lags: Sequence[int] | None = None,
+        **columns: object,
+    ) -> Selection:
+        """Which areas a year has, and why. `columns` replaces any of the study's."""
+        name, own = self._resolve_set(exposures), self.inputs.columns.model_copy(update=columns)
+        for column in [own.outcome, *own.covariates]:
+            if column not in self.inputs.values:
+                complaint = unknown("column", column, self.inputs.values)
+                raise InputError(f"{complaint} To have it read, name it in `adjustment_sets`.")
+        names, lags = self.settings.exposures[name], lags or self.settings.lags
+        return Selection(self.inputs, own, names, name, self.resolve_year(year), lags)
+
+    def cross_section(self, year: int | None = None, exposures: str | None = None) -> CrossSection:
+        """One outcome year (by default the last) and one exposure set (by default the first)."""
+        return self._cross_sections(self.resolve_year(year), self._resolve_set(exposures))
+
+    def variation(
+        self, year: int | None, exposures: str | None = None, **changes: Any
+    ) -> CrossSection:
+        """A cross-section with other `lags`, or with other `covariates` or another `outcome`."""
+        if "outcome" in changes:
+            changes["standard_error"] = None
+        return self.selection(year, exposures, **changes).analysed(self.neighbours)
+
+    def _mean_yearly_sds(self, exposures: str) -> dict[str, float]:
+        analysed = [self.selection(year, exposures).report.kept for year in self.years_with_data]
+        units = analysed[0].append(analysed[1:]).unique()
+        return {
+            name: float(pd.Series(self.inputs.values[name].loc[units].std()).mean())
+            for name in self.settings.exposures[exposures]
+        }
+
+    def shift(self, exposures: str | None = None, size: float | None = None) -> Shift:
+        """`size` (by default `shift_sd`) times each exposure's SD among the analysed areas.
+
+        That SD is the mean of every year's, so that years compare.
+        """
+        size = self.settings.shift_sd if size is None else size
+        sds = self._sds(self._resolve_set(exposures))
+        # A probe of the slope, and no real policy, so it may dip below zero in the cleanest places.
+        return Shift(by={name: size * sd for name, sd in sds.items()}, floor=-math.inf)
+
+    @cached_property
+    def _policies(self) -> dict[str, NamedPolicy]:
+        return {name: NamedPolicy(self, name, own) for name, own in self.settings.policies.items()}
+
+    @property
+    def policies(self) -> dict[str, NamedPolicy]:
+        """The study file's own, by name. A result that never asks for them outlives a change."""
+        self.results.depend_on("policies")
+        return self._policies
+
+    def policy(self, name: str, year: int | None = None) -> Policy:
+        """One of the study file's policies, as it applies in a year (by default the last)."""
+        if name not in self.policies:
+            raise InputError(unknown("policy", name, self.policies))
+        return self.policies[name].in_year(year)
+
+    def places_in(
+        self, regions: Sequence[str], year: int | None = None, exposures: str | None = None
+    ) -> pd.Index:
+        """The places of some regions whose exposure is known, for a policy's `where`."""
+        places = self.cross_section(year, exposures).places.index
+        return places[self.inputs.in_regions(regions)[places]]
+
+    # Fits and records.
 
     def options(self, estimator: str) -> dict[str, Any]:
         """What the study passes to `mobex.fit`. `spatial: true` holds wherever it can."""
         spatial = False if self.settings.spatial is False else None
-        return {
-            "seed": self.settings.seed,
-            "spatial": spatial,
-            **self.settings.options.get(estimator, {}),
-        }
+        own = self.settings.options.get(estimator, {})
+        return {"seed": self.settings.seed, "spatial": spatial, **own}
 
-    def unfitted(
+    def fit(
         self,
         year: int | None,
         estimator: str,
@@ -229,72 +258,72 @@ class Study(display.Displayed):
         since: int | None = None,
         **options: Any,
     ) -> Fit:
-        """A model with the study's seed and options, checked against the data."""
+        """`mobex.fit` with the study's seed and options, made once and then read from disk.
+
+        With `since`, an earlier year, the model is of the changes since then. Without, its
+        effects carry any doubts that the recorded checks raise about that year.
+        """
         data = self.cross_section(year, exposures)
         if since is not None:
             data = data.changes_since(self.cross_section(since, exposures))
-        return Fit(data, estimator, **(self.options(estimator) | options))
-
-    def fit(
-        self,
-        year: int | None,
-        estimator: str,
-        exposures: str | None = None,
-        *,
-        mobility: Mobility = True,
-        **options: Any,
-    ) -> Fit:
-        """`mobex.fit` with the study's seed and options, made once and then read from disk.
-
-        With `since`, an earlier year, the model is of the changes since then.
-        """
-        model = self.unfitted(year, estimator, exposures, mobility=mobility, **options)
-        return cached_fit(model, self.out / "fits")
+        fit = self.fit_to(data, estimator, **options)
+        fit.truth = self.truth(data.year)
+        if since is None:
+            fit.doubts = self.results.doubts(data.year, data.name)
+        return fit
 
     def fit_to(self, data: CrossSection, estimator: str, **options: Any) -> Fit:
         """`fit`, for a cross-section of your own making."""
-        return cached_fit(
-            Fit(data, estimator, **(self.options(estimator) | options)), self.out / "fits"
-        )
+        unsampled = Fit(data, estimator, **(self.options(estimator) | options))
+        return cached_fit(unsampled, self.out / "fits")
 
-    def fingerprint(self, year: int | None, with_policies: bool = True) -> str:
-        """A hash of what a result depends on; a pooled one depends on the list of years too."""
-        return self._fingerprints[year is None, with_policies]
+    def truth(self, year: int | None) -> Truth | None:
+        """What gives a policy's true effect, in a simulated study."""
+        return self._truths(self.resolve_year(year)) if self.simulated else None
+
+    def record(self, frame: pd.DataFrame, analysis: str | None = None, **parameters: Any) -> None:
+        """Store results, with any parameters that they came from, and add effects to effects.csv."""
+        self.results.record(frame, analysis, parameters)
+
+    # What results depend on.
 
     @cached_property
-    def _fingerprints(self) -> dict[tuple[bool, bool], str]:
-        plain, found = self.settings.model_copy(update={"policies": {}}), {}
-        for pooled, with_policies in product((False, True), repeat=2):
-            settings = self.settings if with_policies else plain
-            values = settings.model_dump(exclude={"years", "estimators", "credit"})
-            hashes = {name: self.input_hashes[name] for name in self.files.parts(settings)}
-            more = (self.exposure_sets, self.years if pooled else None, code_digest(CALCULATIONS))
-            found[pooled, with_policies] = digest(values, hashes, *more)
-        return found
+    def identity(self) -> str:
+        """A hash of the settings and files, but for the policies and the lists of what to run."""
+        plain = self._as_written.model_copy(update={"policies": {}})
+        values = plain.model_dump(exclude={"years", "estimators", "credit"})
+        files = {} if self.simulated else self._hashes_of(plain)
+        return digest(values, files, self.exposure_sets)
 
-    @property
-    def used_policies(self) -> bool:
-        """Whether anything has asked for them. If not, its results outlive a change to them."""
-        return "policies" in vars(self)
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.identity, code_digest(CALCULATIONS))
 
-    @property
-    def results(self) -> Results:
-        """What the notebooks have recorded, as far as it is current."""
-        return Results(self)
+    @cached_property
+    def policies_digest(self) -> str:
+        policies = self.settings.policies
+        return digest(
+            [(n, own.model_dump()) for n, own in policies.items()], self._hashes_of(policies)
+        )
 
-    def record(self, frame: pd.DataFrame, analysis: str | None = None) -> None:
-        """Store a notebook's results, and add those that are effects to effects.csv."""
-        self.results.record(frame, analysis)
+    def _hashes_of(self, section: object) -> dict[str, str]:
+        return {name: self.input_hashes[name] for name in self.files.parts(section)}
 
-    def shown(self) -> display.Shown:
+    def has_changed(self) -> bool:
+        """Whether the study file now says something else, or an input has been written to."""
+        on_disk = read_settings(self.path), self.files.stamps(self.settings)
+        return on_disk != (self._as_written, self._stamps)
+
+    def summary(self) -> output.Output:
         sets = self.settings.exposures.items()
         facts = {
             "Outcome": self.scale.label,
             "Exposures": "; ".join(f"{name}: {', '.join(columns)}" for name, columns in sets),
-            "Areas in the tables": f"{len(self.inputs.units):,}",
+            "Areas in the outcome's table": f"{len(self.inputs.listed):,}",
         }
         if self.settings.columns.year:
             facts["Outcome years"] = span(self.years)
             facts["Exposure lag, years"] = span(self.settings.lags)
         facts["Estimators"] = ", ".join(self.estimators)
-        return display.facts(f"Study: {self.name}" + " (simulated data)" * self.simulated, facts)
+        title = f"Study: {self.name} (simulated data)" if self.simulated else f"Study: {self.name}"
+        return output.facts(title, facts)

@@ -3,14 +3,13 @@
 import copy
 import itertools
 import uuid
+from collections import defaultdict
 from functools import partial
 from typing import Protocol
 
-from nbformat import NotebookNode
-
-from mobex.digests import library_digest
-from mobex.errors import InputError
-from mobex.workbook.execution import Task, run_task
+from mobex.base.digests import library_digest
+from mobex.base.errors import InputError
+from mobex.workbook.execution import Execution, Task, run_task
 from mobex.workbook.kernels import KernelPool
 
 # Each waiting job holds a thread and a lock file here.
@@ -20,7 +19,7 @@ MOST_IN_FLIGHT = 200
 class Backend(Protocol):
     capacity: int  # how many notebooks it is handed at once
 
-    def run(self, task: Task) -> tuple[NotebookNode, str]: ...
+    def run(self, task: Task) -> Execution: ...
 
     def close(self) -> None: ...
 
@@ -29,7 +28,7 @@ class Local:
     def __init__(self, capacity: int) -> None:
         self.capacity, self._kernels = capacity, KernelPool()
 
-    def run(self, task: Task) -> tuple[NotebookNode, str]:
+    def run(self, task: Task) -> Execution:
         return run_task(task, self._kernels)
 
     def close(self) -> None:
@@ -48,7 +47,7 @@ def _end_kernels(run: str) -> None:
     _worker_kernels(run).close()
 
 
-def _on_worker(task: Task, library: str, run: str) -> tuple[NotebookNode, str]:
+def _on_worker(task: Task, library: str, run: str) -> Execution:
     if library != library_digest():
         raise InputError(
             "A worker has another mobex, or other package versions, than this command. Start the "
@@ -73,7 +72,7 @@ class Cluster:
             raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
         self._name, self._turn = uuid.uuid4().hex, itertools.count()
 
-    def run(self, task: Task) -> tuple[NotebookNode, str]:
+    def run(self, task: Task) -> Execution:
         from distributed import KilledWorker
 
         key, priority = f"mobex-{uuid.uuid4().hex}", -next(self._turn)
@@ -82,7 +81,8 @@ class Cluster:
         try:
             return self._client.submit(call, key=key, priority=priority).result()
         except KilledWorker:
-            return copy.deepcopy(task.notebook), "KilledWorker: every worker that tried it died"
+            error = "KilledWorker: every worker that tried it died"
+            return Execution(copy.deepcopy(task.notebook), error, defaultdict(dict))
 
     def close(self) -> None:
         if self._client.status == "running":

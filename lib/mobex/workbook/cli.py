@@ -9,11 +9,10 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from mobex.errors import InputError
+from mobex.base.errors import InputError
+from mobex.base.places import DEMO
 from mobex.study.study import load_study
 from mobex.workbook.checks import check_report
-from mobex.workbook.places import DEMO
-from mobex.workbook.starter import start_workbook
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
@@ -66,10 +65,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _init(arguments: argparse.Namespace) -> int:
+    from mobex.workbook.starter import start_workbook
+
     written, kept = start_workbook(arguments.folder.expanduser())
-    print(
-        f"Wrote {written} files in {arguments.folder}." + f" Left {kept} as they were." * bool(kept)
-    )
+    print(f"Wrote {written} files in {arguments.folder}, and left {kept} as they were.")
     print("There, `mobex run` makes the demo's report, and `jupyter lab` opens the notebooks.")
     return DONE
 

@@ -1,7 +1,6 @@
 """Running one notebook with papermill. It needs no study, so it can happen on any machine."""
 
 import copy
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +8,8 @@ import nbformat
 import papermill
 from nbformat import NotebookNode
 
+from mobex.base.storage import scratch_folder
+from mobex.study import journal
 from mobex.workbook.kernels import KernelPool
 
 CLEAN_SLATE = "clean-slate"
@@ -21,16 +22,21 @@ class Task(NamedTuple):
     environment: dict[str, str]
 
 
-def run_task(task: Task, kernels: KernelPool) -> tuple[NotebookNode, str]:
-    """The notebook as far as it ran, and why it failed, if it did."""
+class Execution(NamedTuple):
+    notebook: NotebookNode  # as far as it ran
+    error: str  # why it failed, if it did
+    journal: dict[str, dict[str, str]]
+
+
+def run_task(task: Task, kernels: KernelPool) -> Execution:
     error, notebook = "", copy.deepcopy(task.notebook)
-    prelude = (
-        f"import os; os.chdir({task.folder!r}); os.environ.update({task.environment!r}); "
-        "get_ipython().reset()"
-    )
-    notebook.cells.insert(0, nbformat.v4.new_code_cell(prelude, metadata={"tags": [CLEAN_SLATE]}))
-    with tempfile.TemporaryDirectory(prefix="mobex-") as folder:
-        scratch = Path(folder, "run.ipynb")
+    with scratch_folder() as folder:
+        scratch, journal_path = Path(folder, "run.ipynb"), Path(folder, "journal")
+        environment = task.environment | {journal.FILE_VARIABLE: str(journal_path)}
+        prelude = f"import os; os.chdir({task.folder!r}); os.environ.update({environment!r}); get_ipython().reset()"
+        notebook.cells.insert(
+            0, nbformat.v4.new_code_cell(prelude, metadata={"tags": [CLEAN_SLATE]})
+        )
         nbformat.write(task.notebook, scratch)
         try:
             with kernels.lend() as kernel:
@@ -51,6 +57,7 @@ def run_task(task: Task, kernels: KernelPool) -> tuple[NotebookNode, str]:
         except RuntimeError as failure:
             error = f"The kernel stopped: {failure}"
         executed = nbformat.read(scratch, as_version=4)
+        entries = journal.read(journal_path)
     executed.cells = [c for c in executed.cells if CLEAN_SLATE not in c.metadata.get("tags", [])]
     executed.metadata.pop("jupytext", None)
-    return executed, error
+    return Execution(executed, error, entries)

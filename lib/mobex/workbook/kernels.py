@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +12,7 @@ import psutil
 from jupyter_client import AsyncKernelClient, AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpec
 
-from mobex.display import REPORT_VARIABLE
+from mobex.base.storage import scratch_folder
 
 # The jobs already fill the cores, and one thread also fixes the order of floating-point sums.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -41,8 +40,7 @@ class Kernel(AsyncKernelManager):
         # Fits that share a PyTensor folder would wait for each other's lock.
         own_folder = f"compiledir_format=mobex-{self.number}-%(short_platform)s-%(python_version)s"
         flags = ",".join(filter(None, [os.environ.get("PYTENSOR_FLAGS"), own_folder]))
-        own = {"PYTENSOR_FLAGS": flags, REPORT_VARIABLE: "1"}
-        environment = ONE_THREAD | ONE_HEAP | own
+        environment = ONE_THREAD | ONE_HEAP | {"PYTENSOR_FLAGS": flags}
         return KernelSpec(argv=launch, env=environment, language="python", display_name="Python")
 
     def client(self, **settings: Any) -> Any:
@@ -78,7 +76,7 @@ class KernelPool:
     """Kernels that serve one notebook after another, since importing takes longer than most do."""
 
     def __init__(self) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="mobex-")
+        self._folder = scratch_folder()
         self._kernels, self._free = list[Kernel](), list[int]()
         self._guard, self._closed = threading.Lock(), False
 

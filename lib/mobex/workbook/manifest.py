@@ -3,10 +3,10 @@
 import platform
 from importlib.metadata import distributions
 
-from mobex.digests import library_digest
+from mobex.base.digests import library_digest
+from mobex.base.storage import write_json
+from mobex.study.records import FORMAT_VERSION
 from mobex.study.study import Study
-from mobex.workbook.results import FORMAT_VERSION
-from mobex.workbook.storage import write_json
 
 
 def write_manifest(study: Study) -> None:

@@ -14,10 +14,10 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from mobex.display import CSV, PDF
+from mobex.base.output import CSV, PDF
 
-# The injected parameters hold this computer's paths, and the rest are papermill's error notices.
-HIDDEN_TAGS = {"parameters", "injected-parameters", "papermill-error-cell-tag"}
+# The injected parameters hold this computer's paths, and the last are papermill's error notices.
+HIDDEN_TAGS = {"parameters", "injected-parameters", "declarations", "papermill-error-cell-tag"}
 CODE_FORMAT = HtmlFormatter(style="friendly", nobackground=True)
 
 
@@ -58,6 +58,8 @@ def _output(output: NotebookNode) -> Block | None:
         }
         width = output.metadata.get("image/png", {}).get("width")
         return Block("figure", escape(data.get("text/plain", "")), files, width)
+    if data.get("text/html") == "":
+        return None
     if "text/html" in data:
         # With the mark by which Excel knows UTF-8.
         files = {"csv": data[CSV].encode("utf-8-sig")} if CSV in data else {}

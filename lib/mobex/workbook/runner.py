@@ -3,38 +3,35 @@
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from tqdm import tqdm
 
-from mobex.analyses import availability
-from mobex.display import listed
-from mobex.errors import InputError, unknown
+from mobex.base.errors import InputError, unknown
+from mobex.base.storage import lock, remove_abandoned
+from mobex.base.words import listed
 from mobex.estimators import REGISTRY
+from mobex.prose.notices import why_skipped
+from mobex.study import folder
 from mobex.study.study import Study
-from mobex.workbook import places
 from mobex.workbook.backends import Backend, Cluster, Local
 from mobex.workbook.checks import check
-from mobex.workbook.jobs import SUMMARY, Job, Notebook, find_notebooks, plan
+from mobex.workbook.jobs import Job, plan
 from mobex.workbook.manifest import write_manifest
+from mobex.workbook.notebooks import SUMMARY, Notebook, find_notebooks
 from mobex.workbook.report import write_report
-from mobex.workbook.results import Record
-from mobex.workbook.runs import bring_up_to_date, failure, records
-from mobex.workbook.storage import lock, remove_abandoned
+from mobex.workbook.runs import Run, bring_up_to_date, is_current, last_run
+
+# A page shows doubts that later notebooks raise. Bringing it up to date seldom outdates another.
+MOST_ROUNDS = 3
 
 
 class Outcome(NamedTuple):
     report: Path
     failures: list[tuple[Job, str]]
-
-
-class Done(NamedTuple):
-    job: Job
-    error: str
-    records: list[str]
 
 
 def run(
@@ -45,97 +42,99 @@ def run(
     jobs: int = 1,
     scheduler: str | None = None,
 ) -> Outcome:
-    """Run what is asked for (by default everything), unless it is already up to date."""
+    """Run what is asked for (by default everything), unless it is already up to date.
+
+    Any other page is run again too, if its notebook or what it read or recorded has changed.
+    """
     workbook = find_notebooks()
     for name in notebooks:
         if name not in workbook:
             raise InputError(unknown("notebook", name, workbook))
+        for reason in why_skipped(study, workbook[name].needs):
+            print(reason, file=sys.stderr)
     chosen_years = list(dict.fromkeys(map(study.resolve_year, years))) or study.years
-    named = [found for name in estimators for found in study.resolve_estimators(name)]
-    chosen_estimators = list(dict.fromkeys(named)) or study.estimators
+    chosen_estimators = study.resolve_estimators(estimators or "all")
     check(study, chosen_years, chosen_estimators)
+    analyses = [notebook for name, notebook in workbook.items() if name != SUMMARY]
+    wanted = [n for n in analyses if (n.name in notebooks if notebooks else n.runs_unasked(study))]
+    for notebook in wanted:
+        if "out" not in notebook.parameters and not study.has_own_out:
+            raise InputError(f"{notebook.path.name}: for `--out`, its parameters cell needs `out`.")
+    folder.claim(study)
+    remove_abandoned(study.out)
     study.results.set_aside_damaged()
     study.results.write_effects()
 
-    for reason in filter(None, (availability.why_skipped(study, name) for name in notebooks)):
-        print(reason, file=sys.stderr)
-    wanted = notebooks or [name for name, found in workbook.items() if found.runs_unasked(study)]
-    analyses = [workbook[name] for name in dict.fromkeys(wanted) if name != SUMMARY]
-    for notebook in analyses:
-        if "out" not in notebook.parameters and study.out != places.output_folder(study.name, None):
-            raise InputError(f"{notebook.path.name}: for `--out`, its parameters cell needs `out`.")
-    planned = plan(study, analyses, chosen_years, chosen_estimators)
+    planned = plan(study, wanted, chosen_years, chosen_estimators)
     summary = [Job(study, workbook[SUMMARY])] if SUMMARY in workbook else []
     backend = Local(jobs) if scheduler is None else Cluster(scheduler)
-    remove_abandoned(study.out)
     progress = tqdm(total=len(planned) + len(summary), unit="notebook", desc=study.name)
     with progress, closing(backend):
-        first = [job for job in planned if not job.notebook.weighs_others]
-        done = _run_all(sorted(first, key=_turn), backend, progress)
-        weighing = _to_weigh(study, list(workbook.values()), planned)
-        progress.total += len(first) + len(weighing) - len(planned)
-        done += _run_all(sorted(weighing, key=_turn), backend, progress)
-        _refuse_shared_records(study, done)
+        done = _run_all(planned, backend, progress)
+        for _ in range(MOST_ROUNDS):
+            _refuse_shared_records(study, done)
+            reported = _reported(study, analyses)
+            stale = [job for job in reported if (ran := last_run(job)) and not is_current(job, ran)]
+            progress.total += len(stale)
+            done |= _run_all(stale, backend, progress)
+            if not stale:
+                break
         with lock(study.out / "report"):
-            done += _run_all(summary, backend, progress)
+            done |= _run_all(summary, backend, progress)
             study.results.write_effects()
             write_manifest(study)
-            report = write_report(study, _reported(study, list(workbook.values()), planned))
-    return Outcome(report, [(one.job, one.error) for one in done if one.error])
+            report = write_report(study, [*summary, *_reported(study, analyses)])
+    return Outcome(report, [(job, ran.error) for job, ran in done.values() if ran.error])
 
 
-def _to_weigh(study: Study, notebooks: list[Notebook], planned: list[Job]) -> list[Job]:
-    """The planned jobs that weigh others' estimates, and earlier ones that those may have moved."""
-    weighing = _reported(study, [one for one in notebooks if one.weighs_others], planned)
-    names = {job.name for job in planned}
-    return [
-        job
-        for job in weighing
-        if job.name in names or any(study.results.digest_of(p.name) for p in job.namesakes())
+def _run_all(jobs: list[Job], backend: Backend, progress: tqdm) -> dict[str, tuple[Job, Run]]:
+    """Each job after those that it reads. A thread only waits for its kernel, which is a process."""
+    # Long jobs start first, so that no core waits for one at the end.
+    waiting = [
+        (job, False)
+        for job in sorted(jobs, key=lambda job: (not job.notebook.is_slow, not job.is_slow))
     ]
-
-
-def _turn(job: Job) -> int:
-    """Long jobs start first, so that no core waits for one at the end; so do the shared fits."""
-    if job.notebook.path.stem.startswith("A") or job.notebook.name == "panel_differencing":
-        return 0
-    if job.estimator in ("bart", "pymc", "pymc-bart"):
-        return 1 if job.notebook.name == "main_effects" else 2
-    return 3
-
-
-def _run_all(jobs: list[Job], backend: Backend, progress: tqdm) -> list[Done]:
-    """Each thread only waits for its job's kernel, which is a process of its own."""
-
-    def attempt(job: Job, wait: bool) -> Done | None:
-        executed = bring_up_to_date(job, backend, wait)
-        return None if executed is None else Done(job, failure(executed), list(records(executed)))
-
-    done: dict[str, Done] = {}
+    running: dict[Future[Run | None], Job] = {}
+    done = {}
     with ThreadPoolExecutor(backend.capacity) as pool:
         try:
-            # Those that another task of a job array is running are waited for last.
-            for wait in (False, True):
-                running = [pool.submit(attempt, j, wait) for j in jobs if j.name not in done]
-                for finished in filter(None, (one.result() for one in as_completed(running))):
-                    done[finished.job.name] = finished
-                    progress.set_postfix_str(finished.job.name, refresh=False)
+            while waiting or running:
+                unfinished = [*running.values(), *(job for job, _ in waiting)]
+                ready = (
+                    e
+                    for e in waiting
+                    if not any(e[0].waits_for(j) for j in unfinished if j is not e[0])
+                )
+                # Notebooks that read each other go in any order.
+                entry = next(ready, None if running else waiting[0])
+                if entry is not None and len(running) < backend.capacity:
+                    waiting.remove(entry)
+                    running[pool.submit(bring_up_to_date, entry[0], backend, entry[1])] = entry[0]
+                    continue
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    job, ran = running.pop(future), future.result()
+                    if ran is None:
+                        # Another task of a job array has it, and is waited for last.
+                        waiting.append((job, True))
+                        continue
+                    done[job.name] = job, ran
+                    progress.set_postfix_str(job.name, refresh=False)
                     progress.update()
         except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
             backend.close()
             raise
-    return [done[job.name] for job in jobs]
+    return done
 
 
-def _refuse_shared_records(study: Study, done: list[Done]) -> None:
+def _refuse_shared_records(study: Study, done: dict[str, tuple[Job, Run]]) -> None:
     """Either might have won, as when a copy of a notebook records under the original's name."""
-    authors = defaultdict[str, set[str]](set)
-    for job, _, names in done:
-        for name in names:
-            authors[name].add(job.name)
+    authors = defaultdict[str, list[str]](list)
+    for job, ran in done.values():
+        for name in ran.records:
+            authors[name].append(job.name)
     if shared := [name for name, jobs in authors.items() if len(jobs) > 1]:
-        study.results.retire(study.results.folder / name for name in shared)
+        study.results.retire(shared)
         study.results.write_effects()
         raise InputError(
             f"{listed(sorted(authors[shared[0]])[:2])} both record {shared[0]}. Each notebook "
@@ -144,9 +143,18 @@ def _refuse_shared_records(study: Study, done: list[Done]) -> None:
         )
 
 
-def _reported(study: Study, notebooks: list[Notebook], just_run: list[Job]) -> list[Job]:
-    """The study's own jobs, and any for other years and estimators that were asked for."""
-    runs: list[Job | Record] = [*just_run, *study.results.current()]
-    years = {*study.years, *(run.year for run in runs if run.year is not None)}
-    estimators = [*study.estimators, *(run.estimator for run in runs if run.estimator in REGISTRY)]
-    return plan(study, notebooks, sorted(years, key=str), list(dict.fromkeys(estimators)))
+def _reported(study: Study, notebooks: list[Notebook]) -> list[Job]:
+    """The study's own jobs, and those that have been run for other years and estimators."""
+    names = [path.stem for path in (study.out / "executed").glob("*.ipynb")]
+    years = [
+        y for y in study.years_with_data if y in study.years or any(f"-{y}" in n for n in names)
+    ]
+    others = [e for e in REGISTRY if any(name.endswith(f"-{e}") for name in names)]
+    jobs = plan(study, notebooks, years, list(dict.fromkeys([*study.estimators, *others])))
+    return [job for job in jobs if study.lists(job.year, job.estimator) or _was_an_extra(job)]
+
+
+def _was_an_extra(job: Job) -> bool:
+    """As against one whose year or estimator has since been taken off the study's lists."""
+    ran = last_run(job)
+    return ran is not None and not ran.listed

@@ -2,10 +2,17 @@
 
 from pathlib import Path
 
-from mobex.workbook.places import PACKAGED
-from mobex.workbook.storage import write_bytes
+from mobex.base.places import PACKAGED
+from mobex.base.storage import write_bytes
+from mobex.workbook.notebooks import PAIRS
 
-PATTERNS = ("notebooks/*.py", "notebooks/*.ipynb", "notebooks/jupytext.toml", "params/*.yml")
+PATTERNS = (
+    "notebooks/*.py",
+    "notebooks/*.ipynb",
+    "notebooks/jupytext.toml",
+    f"notebooks/{PAIRS}",
+    "params/*.yml",
+)
 
 
 def start_workbook(folder: Path) -> tuple[int, int]:
@@ -17,7 +24,7 @@ def start_workbook(folder: Path) -> tuple[int, int]:
     }
     # Outputs hold residuals and quote rows of the data.
     files[Path("outputs/.gitignore")] = b"*\n"
-    # A fresh twin would count as the newer of a pair, and hide the edits in the other.
+    # A fresh twin beside an edited notebook would leave it unclear which counts.
     taken = {path.with_suffix("") for path in files if (folder / path).exists()}
     new = {path: content for path, content in files.items() if path.with_suffix("") not in taken}
     for path, content in new.items():

@@ -1,8 +1,8 @@
 """BART on (W, G, X, tau), with the default priors of Chipman, George and McCulloch (2010)."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -15,7 +15,7 @@ from mobex.estimators.bart.binning import Binning
 from mobex.estimators.bart.sampler import Chain
 from mobex.estimators.bart.spatial import SpatialChain
 from mobex.estimators.bart.state import Data, Prior
-from mobex.estimators.design import Contrast, Design, Exposures
+from mobex.estimators.design import Areas, Contrast, Design, Exposures
 from mobex.estimators.icar import Icar
 from mobex.estimators.linear import Regression, varies
 from mobex.estimators.options import SamplerOptions, Schedule
@@ -26,6 +26,8 @@ from mobex.estimators.protocols import OutcomeModel
 K = 2.0
 # Before the data, sigma lies below a linear model's with probability SIGMA_QUANTILE.
 SIGMA_DF, SIGMA_QUANTILE = 3.0, 0.9
+# Between steps, a chain reports its progress and can be stopped.
+SWEEPS_IN_A_STEP = 10
 
 
 class BartOptions(SamplerOptions):
@@ -50,14 +52,16 @@ class _Run:
         self.draws: dict[int, _Draw] = {}
         self.unit_means = np.zeros((2, chain.data.rows))
 
-    def extend(self, schedule: Schedule) -> None:
+    def extend(self, schedule: Schedule) -> Iterator[int]:
         """Run to the end of a schedule, reusing the draws that a shorter one kept."""
         chain = self.chain
         self.draws = {at: draw for at, draw in self.draws.items() if at in schedule.kept}
         remaining = [iteration for iteration in schedule.kept if iteration > chain.sweeps]
         totals = np.zeros_like(self.unit_means)
         for iteration in remaining:
-            chain.run_to(iteration)
+            while chain.sweeps < iteration:
+                chain.run_to(min(iteration, chain.sweeps + SWEEPS_IN_A_STEP))
+                yield chain.sweeps
             residuals = chain.residuals.values[: chain.data.rows]
             scales = (chain.noise**0.5, chain.spatial_sd, residuals.mean(dtype=float))
             self.draws[iteration] = _Draw(*chain.forest(), *scales)
@@ -68,14 +72,17 @@ class _Run:
 
 class BartModel(OutcomeModel):
     options_class = BartOptions
+    can = OutcomeModel.can | {"spatial", "unit_effects", "varying_effects", "sensitivity"}
+    is_slow = True
+    options: BartOptions
+
+    @classmethod
+    def description(cls, options: Any) -> str:
+        return f"a sum of {options.trees} Bayesian additive regression trees"
 
     def __init__(self, design: Design, options: BartOptions, seed: int) -> None:
-        self.design, self.options, self.seed = design, options, seed
+        super().__init__(design, options, seed)
         self.scale = float(np.ptp(design.outcome))
-
-    def column_count(self) -> int:
-        # The prior on sigma comes from a linear fit.
-        return 1 + len(self.design.predictor_names())
 
     @cached_property
     def _binnings(self) -> dict[int, Binning]:
@@ -85,7 +92,9 @@ class BartModel(OutcomeModel):
 
     @cached_property
     def _observed_bins(self) -> np.ndarray:
-        predictors = self.design.predictors(self.design.observed)
+        return self._binned(self.design.predictors(self.design.observed))
+
+    def _binned(self, predictors: np.ndarray) -> np.ndarray:
         return np.array([binning(predictors[:, j]) for j, binning in self._binnings.items()])
 
     def _bins(self, state: Exposures, rows: np.ndarray) -> np.ndarray:
@@ -128,7 +137,8 @@ class BartModel(OutcomeModel):
         data, prior = self.prepare()
         runs = [_Run(chain) for chain in self._chains(data, prior)]
         for schedule in self.options.schedules():
-            chains.run_each(partial(_Run.extend, schedule=schedule), runs)
+            steps = [run.extend(schedule) for run in runs]
+            chains.run_in_steps(steps, runs[0].chain.sweeps, schedule.iterations)
             yield self._trace(schedule, runs, data.weights[: data.rows])
 
     def _trace(self, schedule: Schedule, runs: list[_Run], weights: np.ndarray) -> xr.DataTree:
@@ -154,15 +164,21 @@ class BartModel(OutcomeModel):
         }
         return xr.DataTree.from_dict(groups)
 
-    def _changes(self, trace: xr.DataTree, contrast: Contrast, by_row: bool) -> np.ndarray:
-        before, after, rows, shares = contrast
+    def _forests(self, trace: xr.DataTree) -> forest.Forests:
         nodes = (trace["forests"][name].to_numpy() for name in ("predictor", "value", "node_count"))
-        bins = self._bins(before, rows), self._bins(after, rows)
-        return forest.mean_change(forest.Forests(*nodes), *bins, shares, by_row)
+        return forest.Forests(*nodes)
 
     def contrast(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
-        draws = self.scale * self._changes(trace, contrast, by_row=False)
+        before, after, rows, shares = contrast
+        bins = self._bins(before, rows), self._bins(after, rows)
+        draws = self.scale * forest.mean_change(self._forests(trace), *bins, shares, False)
         return draws.reshape(trace["posterior"]["sigma"].shape)
 
-    def unit_changes(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
-        return self._changes(trace, contrast, by_row=True) * [[self.scale], [self.scale**2]]
+    def unit_changes(self, trace: xr.DataTree, areas: Areas) -> np.ndarray:
+        before, after = (
+            self._binned(np.hstack([*state, areas.covariates]))
+            for state in (areas.before, areas.after)
+        )
+        shares = np.full(len(areas.covariates), 1 / len(areas.covariates))
+        moments = forest.mean_change(self._forests(trace), before, after, shares, True)
+        return moments * [[self.scale], [self.scale**2]]

@@ -71,7 +71,7 @@ class PanelBart(BartModel):
         self._inverse = np.linalg.pinv(self._within.T @ self._within, 1e-10, hermitian=True)
         slopes = self._inverse @ (self._within.T @ two_way.weighted_residuals(design.outcome))
         self._errors = two_way.weighted_residuals(design.outcome - columns @ slopes)
-        self.freedom = len(self.weights) - two_way.rank - columns.shape[1]
+        self.degrees_of_freedom = len(self.weights) - two_way.rank - columns.shape[1]
         start = columns @ slopes + self._errors / two_way.root_weights
         super().__init__(dataclasses.replace(design, outcome=start), options, seed)
 
@@ -96,5 +96,5 @@ class PanelBart(BartModel):
     def widening(self, outcome_weights: np.ndarray, cluster: np.ndarray) -> float:
         """How much errors that go together within clusters widen that model's interval."""
         count, sums = cluster.max() + 1, np.bincount(cluster, outcome_weights * self._errors)
-        independent = (outcome_weights**2).sum() * (self._errors**2).sum() / self.freedom
+        independent = (outcome_weights**2).sum() * (self._errors**2).sum() / self.degrees_of_freedom
         return float(np.sqrt(max(1.0, (sums**2).sum() * count / (count - 1) / independent)))

@@ -172,11 +172,9 @@ class Chain:
     def run_to(self, sweeps: int) -> None:
         """Update every tree and then sigma, until that has been done `sweeps` times in all."""
         state = (self.rng, self.data, self.prior, self.trees, self.residuals)
-        while self.sweeps < sweeps:
-            # Short calls let Ctrl-C through.
-            last = min(sweeps, self.sweeps + SWEEPS_BETWEEN_RECOMPUTES)
-            self.noise = _sweep(*state, self.noise, self.draws_noise, self.sweeps, last)
-            self.sweeps = last
+        if self.sweeps < sweeps:
+            self.noise = _sweep(*state, self.noise, self.draws_noise, self.sweeps, sweeps)
+            self.sweeps = sweeps
 
     def forest(self) -> tuple[np.ndarray, np.ndarray]:
         """Every node, parents first and left before right: its predictor, and its cut or value."""

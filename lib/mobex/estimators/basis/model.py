@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from pydantic import Field
 
-from mobex.errors import InputError
+from mobex.base.errors import InputError
 from mobex.estimators import chains
 from mobex.estimators.basis import gibbs
 from mobex.estimators.basis.errors import errors_of
 from mobex.estimators.basis.terms import Terms
-from mobex.estimators.design import Contrast, Design
+from mobex.estimators.design import Areas, Contrast, Design
 from mobex.estimators.linear import whitening
 from mobex.estimators.options import SamplerOptions, Schedule
 from mobex.estimators.precision import precision_weights
@@ -29,9 +30,20 @@ class BasisOptions(SamplerOptions):
 
 class BasisModel(OutcomeModel):
     options_class = BasisOptions
+    can = OutcomeModel.can | {"spatial", "unit_effects", "sensitivity", "changes", "region_effects"}
+    options: BasisOptions
+
+    @classmethod
+    def description(cls, options: Any) -> str:
+        curves = "natural cubic splines"
+        if options.degree:
+            curves = f"polynomials of degree {options.degree}"
+        if options.shrinkage:
+            curves += " and a horseshoe prior on the difference between home and away"
+        return f"a Bayesian regression with {curves}"
 
     def __init__(self, design: Design, options: BasisOptions, seed: int) -> None:
-        self.design, self.options, self.seed = design, options, seed
+        super().__init__(design, options, seed)
         self.terms = Terms(design, options.degree)
         shared = np.full_like(self.terms.exposure, gibbs.SHARED)
         deviations = self.terms.exposure if options.shrinkage else np.full_like(shared, gibbs.FLAT)
@@ -94,8 +106,9 @@ class BasisModel(OutcomeModel):
     def contrast(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
         return trace["posterior"]["coefficients"].to_numpy() @ self.terms.change(contrast)
 
-    def unit_changes(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
-        changes = self.terms.changes(contrast)
+    def unit_changes(self, trace: xr.DataTree, areas: Areas) -> np.ndarray:
+        before, after = self.terms.of_areas(areas)
+        changes = after - before
         draws = trace["posterior"]["coefficients"].to_numpy().reshape(-1, changes.shape[1])
         squares = np.einsum("ij,ij->i", changes @ (draws.T @ draws / len(draws)), changes)
         return np.array([changes @ draws.mean(axis=0), squares])

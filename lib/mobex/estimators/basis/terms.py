@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mobex.estimators.design import Contrast, Design, Exposures
+from mobex.estimators.design import Areas, Contrast, Design, Exposures
 from mobex.estimators.splines import Basis, expand
 
 
@@ -26,18 +26,23 @@ class Terms:
         home, away = (expand(self.bases, values[rows]) for values in state)
         return by_time(self.design.time_at_home[rows], home, away)
 
+    def of_areas(self, areas: Areas) -> tuple[np.ndarray, np.ndarray]:
+        """Z before and after, for any areas."""
+        before, after = (
+            by_time(areas.time_at_home, *(expand(self.bases, values) for values in state))
+            for state in (areas.before, areas.after)
+        )
+        return before, after
+
     def fitted(self) -> np.ndarray:
         """What the outcome is regressed on: Z, or its change since the earlier year."""
         columns, earlier = self.at(self.design.observed), self.design.earlier
         return columns if earlier is None else columns - self.at(earlier)
 
-    def changes(self, contrast: Contrast) -> np.ndarray:
-        """Z after less Z before, for each of the contrast's rows."""
-        return self.at(contrast.after, contrast.rows) - self.at(contrast.before, contrast.rows)
-
     def change(self, contrast: Contrast) -> np.ndarray:
         """The vector whose product with the coefficients is the contrast."""
-        return contrast.shares @ self.changes(contrast)
+        before, after, rows, shares = contrast
+        return shares @ (self.at(after, rows) - self.at(before, rows))
 
     def names(self) -> list[str]:
         return [

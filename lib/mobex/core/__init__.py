@@ -1,0 +1,1 @@
+"""Cross-sections, policies, fits and effects. Nothing here knows of files or studies."""

@@ -1,0 +1,344 @@
+"""`mobex.fit`: one call for every estimator."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from itertools import product
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from mobex.base import output, progress
+from mobex.base.digests import SAMPLING, code_digest, digest
+from mobex.base.errors import InputError, UnsupportedShiftError, unknown
+from mobex.core import contrasts, effects, positivity
+from mobex.core.caveats import Caveat, in_words
+from mobex.core.contrasts import Average, Part
+from mobex.core.cross_section import CrossSection
+from mobex.core.designs import MODELS, TIME_AT_HOME, Mobility, design_of
+from mobex.core.effects import Effect, Row
+from mobex.core.policies import Policy, Shift
+from mobex.estimators import estimator_class, parse_options
+from mobex.estimators.convergence import Diagnostics
+from mobex.estimators.design import Areas, Contrast, Exposures
+from mobex.estimators.protocols import OutcomeModel, WeightingEstimator, Weights
+
+SPARE_ROWS = 10
+# A fit cannot know which policies will follow, so it is judged on the paper's, with a margin.
+MONITORED = Shift(sd=0.05)
+
+
+def fit(
+    data: CrossSection,
+    estimator: str,
+    *,
+    mobility: Mobility = True,
+    spatial: bool | None = None,
+    seed: int = 1,
+    variant: str | None = None,
+    **options: object,
+) -> "Fit":
+    """Fit an estimator to one cross-section. No file is read or written.
+
+    `mobility=False` drops exposure away (G) and time at home (tau); `"tau_only"` keeps tau as a
+    covariate. `spatial=None` allows for spatial correlation when neighbours are known and the
+    estimator can. Unless `iterations` is given, chains that have not converged run longer.
+    `variant` names a model of your own in its rows of effects.
+    """
+    return Fit(
+        data, estimator, mobility=mobility, spatial=spatial, seed=seed, variant=variant, **options
+    ).sample()
+
+
+def sampler_digest() -> str:
+    """A hash of the code that draws depend on."""
+    return code_digest(("estimators/**/*.py", "core/fitting.py"), SAMPLING)
+
+
+class Fit:
+    """An estimator on one cross-section. It answers any policy without being fitted again."""
+
+    def __init__(
+        self,
+        data: CrossSection,
+        estimator: str,
+        *,
+        mobility: Mobility = True,
+        spatial: bool | None = None,
+        seed: int = 1,
+        variant: str | None = None,
+        **options: object,
+    ) -> None:
+        """Check that the model can be fitted; `sample` then fits it."""
+        if mobility not in MODELS:
+            raise InputError(unknown("value of mobility", mobility, MODELS))
+        kind = estimator_class(estimator)
+        self.can = kind.can
+        if spatial not in (None, True, False):
+            raise InputError(unknown("value of spatial", spatial, [None, True, False]))
+        if spatial and "spatial" not in self.can:
+            raise InputError(
+                f"`{estimator}` has no spatial effects; leave `spatial` unset or false."
+            )
+        if spatial and data.neighbours is None:
+            raise InputError("`spatial=True` needs `neighbours`, or a study with `geometry`.")
+        if data.region_effects and ("region_effects" not in self.can or spatial is not False):
+            raise InputError(
+                "Region effects need an estimator such as `basis`, with `spatial=False`."
+            )
+        if data.earlier is not None and "changes" not in self.can:
+            raise InputError(
+                f"`{estimator}` cannot fit the changes between two years. Use `basis`."
+            )
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise InputError(f"`seed` must be a whole number from 0 up, not {seed!r}.")
+        self.data, self.estimator, self.seed = data, estimator, int(seed)
+        self.spatial = spatial in (None, True) and "spatial" in self.can and bool(data.neighbours)
+        self.mobility: Mobility = mobility if mobility == "tau_only" else bool(mobility)
+        self.variant = variant or ("tau_only" if mobility == "tau_only" else "main")
+        # A study adds what its other estimates say against this one and, if simulated, the truth.
+        self.doubts: tuple[Caveat, ...] = ()
+        self.truth: Callable[[CrossSection, Policy, Part, Average, np.ndarray], float] | None = None
+        self.options = parse_options(estimator, options)
+        self.design = design_of(data, self.mobility, self.spatial)
+        self.model = kind.create(self.design, self.options, self.seed)
+        self.trace = xr.DataTree()
+        levels = 0 if self.design.levels is None else self.design.levels.max()
+        if len(data) < (needed := self.model.column_count() + SPARE_ROWS + levels):
+            raise InputError(
+                f"{data.description} has {len(data)} usable rows, and `{estimator}` needs at least "
+                f"{needed} for these exposures and covariates. {data.join.losses()}"
+            )
+        data.check_identified()
+
+    @property
+    def title(self) -> str:
+        """Such as `bart: mixture, with mobility`."""
+        model = MODELS[self.mobility] if self.variant in ("main", "tau_only") else self.variant
+        return f"{self.estimator}: {self.data.name}, {model}"
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether its effects have posterior draws."""
+        return isinstance(self.model, OutcomeModel)
+
+    @property
+    def posterior(self) -> xr.Dataset:
+        """The draws, for ArviZ; `omega` is the total effect of Shift(sd=0.05)."""
+        _ = self._outcome_model
+        return self.trace["posterior"].to_dataset()
+
+    @property
+    def _outcome_model(self) -> OutcomeModel:
+        if not isinstance(self.model, OutcomeModel):
+            raise InputError(f"`{self.estimator}` is a weighting estimator, and has no draws.")
+        return self.model
+
+    @property
+    def units(self) -> pd.DataFrame:
+        """By unit: the mean `residual` and `spatial_effect`, and the precision `weight`."""
+        if "units" not in self.trace:
+            raise InputError(f"`{self.estimator}` keeps no residuals.")
+        return self.trace["units"].to_dataset().to_dataframe().set_axis(self.data.units)
+
+    @property
+    def storable(self) -> bool:
+        return isinstance(self.model, OutcomeModel) and self.model.storable
+
+    def key(self) -> str:
+        """A hash of everything that the draws depend on."""
+        settings = (self.estimator, self.options.model_dump(), self.seed)
+        return digest(self.design.digest(), *settings, sampler_digest())
+
+    def sample(self) -> "Fit":
+        if not isinstance(self.model, OutcomeModel):
+            return self
+        progress.task.set(self.title)
+        if "reuse" not in self.can:
+            self.trace = next(self.model.sample())
+            return self
+        monitored = [
+            [self.contrast(MONITORED, part, average) for part in ("total", "direct")]
+            for average in self.data.averages
+        ]
+        for trace in self.model.sample():
+            draws = []
+            for pair in monitored:
+                total, direct = (self.model.contrast(trace, contrast) for contrast in pair)
+                draws += [total, direct, total - direct]
+            if all(Diagnostics.of(values).converged(with_margin=True) for values in draws):
+                break
+            progress.task.set(f"{self.title}, run longer to converge")
+        trace["posterior/omega"] = xr.DataArray(draws[0], dims=("chain", "draw"))
+        self.trace = trace
+        return self
+
+    def effect(
+        self,
+        policy: Policy,
+        part: Part = "total",
+        average: Average = "units",
+        baseline: Literal["model", "observed"] = "model",
+    ) -> Effect:
+        """The policy's effect on the mean outcome of all units, or of all people.
+
+        `baseline="observed"` is the paper's printed form, which subtracts the observed outcome in
+        place of the model's. That adds the mean residual, and much noise with it.
+        """
+        if baseline not in ("model", "observed"):
+            raise InputError(unknown("baseline", baseline, ["model", "observed"]))
+        effect = self.group_effect(policy, np.arange(len(self.data)), part, average)
+        if baseline == "model":
+            return effect
+        plain = (
+            self.is_sampled
+            and "mean_residual" in self.posterior
+            and np.ptp(self.units["weight"]) == 0
+        )
+        if not plain or (part, average) != ("total", "units"):
+            raise InputError(
+                '`baseline="observed"` applies to the total effect over units, from `basis` or '
+                "`bart` with `precision_weights=False` and `spatial=False`."
+            )
+        draws = effect.by_chain - self.posterior["mean_residual"].to_numpy()
+        return Effect.from_draws(draws, effect.n).with_caveats(effect.caveats)
+
+    def effects(
+        self,
+        policy: Policy,
+        by: pd.Series | None = None,
+        part: Part | Sequence[Part] = "total",
+        average: Average | Sequence[Average] = "units",
+    ) -> pd.DataFrame:
+        """A row for each group, part and average, in the columns of effects.csv.
+
+        `by` labels the units, and is indexed by their ids. The policy always acts everywhere.
+        A shift that a weighting estimator refuses leaves empty numbers, and the reason.
+        """
+        parts = [part] if isinstance(part, str) else part
+        averages = [average] if isinstance(average, str) else average
+        groups, rows = contrasts.group_rows(self.data, by), []
+        for group, one_part, one_average in product(groups, parts, averages):
+            try:
+                effect = self.group_effect(policy, groups[group], one_part, one_average)
+            except UnsupportedShiftError as refusal:
+                effect = Effect.refused(str(refusal), len(groups[group]))
+            labels = {"group": group, "part": one_part, "average": one_average}
+            rows.append(self.row(effect, policy=policy.name, **labels))
+        return effects.frame(rows)
+
+    def group_effect(
+        self, policy: Policy, rows: np.ndarray, part: Part = "total", average: Average = "units"
+    ) -> Effect:
+        """The effect on the units at some positions."""
+        effect = self.estimate(self.contrast(policy, part, average, rows))
+        if self.truth is not None:
+            truth = self.truth(self.data, policy, part, average, rows)
+            effect = dataclasses.replace(effect, truth=truth)
+        return effect.with_caveats(self.caveats(policy, part))
+
+    def caveats(self, policy: Policy, part: Part = "total") -> tuple[Caveat, ...]:
+        """Those that hold for any estimate of a policy's effect from this fit."""
+        return (*positivity.caveats(self.data, policy, part, self.mobility), *self.doubts)
+
+    def rate_ratio(
+        self, policy: Policy, part: Part = "total", average: Average = "people"
+    ) -> Effect:
+        """The rate under the policy over that without it, from a model of counts."""
+        draws = self._outcome_model.ratio(self.trace, self.contrast(policy, part, average))
+        return Effect.from_draws(draws, len(self.data)).with_caveats(self.caveats(policy, part))
+
+    @property
+    def gives_ratios(self) -> bool:
+        return isinstance(self.model, OutcomeModel) and self.model.gives_ratios
+
+    def rate_ratios(self, policy: Policy) -> pd.DataFrame:
+        """`rate_ratio` of the total effect on people, in the columns of effects.csv."""
+        labels = {"policy": policy.name, "average": "people", "scale": "ratio"}
+        return effects.frame([self.row(self.rate_ratio(policy), **labels)])
+
+    def unit_effects(
+        self, policy: Policy, part: Part = "total", among: CrossSection | None = None
+    ) -> pd.DataFrame:
+        """Each unit's own effect: its posterior mean, the `estimate`, and its `sd`.
+
+        `among` may hold areas that were not fitted. Their missing covariates are set to the mean.
+        """
+        data = self.data if among is None else among
+        changes = data.change(policy, self.data.home.std())
+        before, after, *_ = contrasts.contrast_from(
+            data, changes, part, with_away=self.design.has_away
+        )
+        mean, square = self._outcome_model.unit_changes(self.trace, self.areas(data, before, after))
+        sd = np.sqrt((square - mean**2).clip(min=0))
+        return pd.DataFrame({"estimate": mean, "sd": sd}, data.units)
+
+    def areas(self, data: CrossSection, before: Exposures, after: Exposures) -> Areas:
+        """Any cross-section's units in two states, with the columns that this model has."""
+        names, fitted = list(self.design.covariate_names), self.design.covariates
+        covariates = data.covariate_matrix().assign(**{TIME_AT_HOME: data.time_at_home})
+        values = covariates.reindex(columns=names).to_numpy()
+        at_home = data.time_at_home.to_numpy() if self.design.has_away else np.ones(len(data))
+        return Areas(
+            before, after, at_home, np.where(np.isnan(values), fitted.mean(axis=0), values)
+        )
+
+    def weights(self, policy: Policy) -> Weights:
+        """A weighting estimator's weights for the policy, in the order of `data.units`."""
+        if not isinstance(self.model, WeightingEstimator):
+            raise InputError(
+                f"`{self.estimator}` models the outcome, and has no balancing weights."
+            )
+        return self.model.weights(self.contrast(policy))
+
+    def row(self, effect: Effect, **labels: object) -> Row:
+        """An effect of this fit as a row of effects.csv, with any labels beyond the usual."""
+        own = {
+            "year": self.data.year,
+            "estimator": self.estimator,
+            "exposures": self.data.name,
+            "mobility": self.mobility is True,
+            "spatial": self.spatial,
+            "variant": self.variant,
+        }
+        if self.data.earlier is not None and self.data.year and self.data.earlier.year:
+            own["lag"] = self.data.year - self.data.earlier.year
+        return effect.row(**(own | labels))
+
+    def contrast(
+        self,
+        policy: Policy,
+        part: Part = "total",
+        average: Average = "units",
+        rows: np.ndarray | None = None,
+    ) -> Contrast:
+        """The two states of the world that an effect compares, as this model sees them."""
+        if not self.is_sampled and self.data.piles_up(policy):
+            raise UnsupportedShiftError(
+                f"`{self.estimator}` cannot weigh a cap or a floor: it puts many areas at one "
+                "level, so there is no ratio of densities. Use `basis` or `bart`."
+            )
+        return contrasts.contrast(self.data, policy, part, average, rows, self.design.has_away)
+
+    def estimate(self, contrast: Contrast) -> Effect:
+        """Of any contrast, with no caveats but the estimator's own."""
+        if isinstance(self.model, OutcomeModel):
+            draws = self.model.contrast(self.trace, contrast)
+            return Effect.from_draws(draws, len(contrast.rows), "reuse" in self.can)
+        assert isinstance(self.model, WeightingEstimator)
+        return Effect.from_influence(self.model.contrast(contrast), len(contrast.rows))
+
+    def __repr__(self) -> str:
+        return f"<Fit {self.estimator}, {MODELS[self.mobility]}, {len(self.data):,} units>"
+
+    def _repr_html_(self) -> str:
+        facts = {"Model": MODELS[self.mobility], "Areas": f"{len(self.data):,}"}
+        facts["Neighbours"] = "allowed for" if self.spatial else "taken as independent"
+        if self.is_sampled:
+            chains, draws = self.posterior["sigma"].shape
+            iterations = self.posterior.attrs.get("iterations", draws)
+            facts["Chains"] = f"{chains}, each with {draws:,} draws from {iterations:,} iterations"
+        if caveats := self.caveats(MONITORED):
+            facts["Warning"] = in_words(caveats)
+        return output.facts(f"Fit: {self.estimator}", facts).html

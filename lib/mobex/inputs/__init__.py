@@ -1,0 +1,1 @@
+"""From files, as their publishers save them, to a cross-section."""

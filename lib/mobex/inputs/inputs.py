@@ -1,0 +1,96 @@
+"""A study's data, joined on place and year."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+import pandas as pd
+
+from mobex.base.ids import among, unpadded
+from mobex.core.mobility import Network
+from mobex.inputs.notes import Note
+from mobex.inputs.schema import Columns, Outcome, Restriction
+from mobex.inputs.suppression import Suppression
+from mobex.inputs.tables.values import Values, carried
+
+
+def exposure_years(year: int | None, lags: Sequence[int]) -> list[int | None]:
+    return [None] if year is None else [year - lag for lag in sorted(lags, reverse=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    columns: Columns
+    outcome: Outcome
+    units: pd.Index  # every id in any table, sorted
+    places: pd.Index  # those, and the destinations whose exposure only a grid gives
+    listed: pd.Index  # the units that have a row in the outcome's table, be it empty
+    values: dict[str, Values]  # by column; indexed by place, with any years as columns
+    cells: dict[str, pd.DataFrame]  # for each outcome with strata: its events and people
+    marked: set[str]  # the columns whose files say that small counts are suppressed
+    files: dict[str, str]  # by column: where it came from
+    table_years: list[int]
+    networks: dict[int | None, Network]  # under None, if one serves every year
+    time_at_home_column: str | None  # where tau comes from, if not from the flows
+    restriction: Restriction
+    notes: list[Note]
+    # Found once for each year, outcome and year of flows, since that takes a fit.
+    suppressions: dict[tuple[object, ...], Suppression] = field(default_factory=dict)
+
+    @property
+    def events_per(self) -> float | None:
+        """The denominator of a crude rate."""
+        return self.outcome.per if self.outcome.is_crude else None
+
+    def table(self, year: int | None, columns: Sequence[str]) -> pd.DataFrame:
+        """A row for every place, with NaN where it has no value in that year."""
+        return pd.DataFrame({name: self._in_year(name, year) for name in columns}, self.places)
+
+    def mean_table(self, years: Sequence[int | None], columns: Sequence[str]) -> pd.DataFrame:
+        """The mean of some years, for the places that have them all."""
+        first, *others = (self.table(year, columns) for year in years)
+        return sum(others, first) / len(years)
+
+    def is_yearly(self, column: str) -> bool:
+        return isinstance(self.values[column], pd.DataFrame)
+
+    def has_year(self, column: str, year: int) -> bool:
+        return bool(self._in_year(column, year).notna().any())
+
+    def latest(self, column: str) -> pd.Series:
+        """Each place's last known value."""
+        values = self.values[column]
+        return carried(values).iloc[:, -1].rename(column) if self.is_yearly(column) else values
+
+    def in_scope(self, places: pd.Index) -> pd.Index:
+        """Those that `restrict.regions` admits."""
+        if not self.restriction.regions:
+            return places
+        return places[self.in_regions(self.restriction.regions).reindex(places, fill_value=False)]
+
+    def in_regions(self, regions: Sequence[str]) -> pd.Series:
+        """Whether each place lies in one of them. Region 6 is region 06."""
+        wanted = unpadded(pd.Series(regions, dtype="str"))
+        return unpadded(self.latest(str(self.columns.region))).isin(wanted)
+
+    def flow_year(self, years: Sequence[int | None]) -> int | None:
+        """The year of the flows nearest to some years of exposure; the earlier, if two are."""
+        middle = fmean(year or 0 for year in years)
+        return min(sorted(self.networks, key=str), key=lambda year: abs((year or 0) - middle))
+
+    def network(self, years: Sequence[int | None]) -> Network:
+        return self.networks[self.flow_year(years)]
+
+    def time_at_home(self, years: Sequence[int | None]) -> pd.Series:
+        """tau over some years of exposure, for the places that have it and have flows."""
+        from_flows, column = self.network(years).time_at_home, self.time_at_home_column
+        if column is None:
+            return from_flows
+        own = self.mean_table(years, [column])[column]
+        return own[among(own.index, from_flows.index)].dropna().rename(from_flows.name)
+
+    def _in_year(self, column: str, year: int | None) -> pd.Series:
+        values = self.values[column]
+        if not self.is_yearly(column):
+            return values
+        return values[year] if year in values else values.iloc[:0, 0].reindex(self.places)

@@ -1,0 +1,179 @@
+"""What the checks found: positivity, confounding, noise, placebos and influence."""
+
+import numpy as np
+import pandas as pd
+
+from mobex.base import words
+from mobex.base.output import Output
+from mobex.core.caveats import caveats_of
+from mobex.core.effects import excludes_zero
+from mobex.core.positivity import EDGE, MOST_BEYOND_EDGE
+from mobex.prose.disclosure import screened
+from mobex.prose.tables import laid_out
+from mobex.prose.text import quote, say
+from mobex.study import doubts
+from mobex.study.study import Study
+
+
+@screened
+def positivity(study: Study, checks: pd.DataFrame) -> Output:
+    """From `positivity.check`, for one year or several."""
+    sentences = []
+    for name, rows in checks.groupby("exposures", sort=False):
+        worst = rows.groupby("part", sort=False)["share_beyond_edge"].max()
+        failed = worst.index[worst > MOST_BEYOND_EDGE]
+        verdict = (
+            f"Estimates of these parts extrapolate, and should not be trusted: {', '.join(failed)}."
+            if len(failed)
+            else f"No part of the effect passes the limit of {MOST_BEYOND_EDGE:.0%}."
+        )
+        sentences.append(
+            f"{name}: the whole shift puts {worst.iloc[0]:.1%} of areas beyond the edge of the "
+            f"data, where {1 - EDGE:.0%} lie without any shift. {verdict}"
+        )
+        caveats = (caveat for row in rows.to_dict("records") for caveat in caveats_of(row))
+        sentences += dict.fromkeys(f"It is {c}." for c in caveats if c.code == "not_identified")
+    return say(*sentences, kind="caution" if checks["warning"].any() else "finding")
+
+
+@screened
+def confounding(study: Study, effects: pd.DataFrame) -> Output:
+    """From `Sensitivity.effects`, for one year."""
+    first, factor = effects.iloc[0], study.scale.factor
+    sentences = [
+        f"The confounder is {first['strength_with_exposures']:g} times as strong as a covariate in "
+        f"its tie to the exposures, and {first['strength_with_outcome']:g} times in that to the outcome."
+    ]
+    for (estimator, exposures), rows in effects.groupby(["estimator", "exposures"], sort=False):
+        rows = rows.set_index("variant")
+        sentence = (
+            f"By {estimator}, a confounder that explained {rows['robustness_value'].iloc[0]:.1%} of "
+            f"what is left of both the exposures and the outcome could bring the effect of "
+            f"{exposures} to zero. "
+        )
+        if len(rows) == 1:
+            sentences.append(sentence + "The study has no covariate to compare that with.")
+            continue
+        plain, worst = rows.loc["benchmark"], rows.loc["worst_case"]
+        sentence += (
+            f"By the plain benchmark, one like {plain['like']} would do most: it gives "
+            f"{quote(plain, factor)} {study.scale.label}, which "
+            f"{'excludes' if excludes_zero(plain) else 'includes'} zero. "
+        )
+        if np.isinf(worst["upper"]):
+            sentence += f"The worst case has no bound, for a confounder like {worst['like']}."
+        else:
+            sentence += f"The worst case, for one like {worst['like']}, is {quote(worst, factor)}."
+        sentences.append(sentence)
+    return say(*sentences)
+
+
+@screened
+def confounders(study: Study, by_covariate: pd.DataFrame) -> Output:
+    """From `Sensitivity.by_covariate`."""
+    rows, factor = by_covariate.set_index("covariate"), study.scale.factor
+    worst = factor * rows["worst_case"]
+    columns = {
+        "leaving it out moves basis by": factor * rows["moves_estimate"],
+        "R² with exposures": rows["with_exposures"].round(3),
+        "R² with outcome": rows["with_outcome"].round(3),
+        "bias by the plain benchmark": factor * rows["benchmark"],
+        "bias in the worst case": worst.astype(object).mask(np.isinf(worst), "no bound"),
+    }
+    name = f"{rows['estimator'].iloc[0]}, {rows['exposures'].iloc[0]}"
+    return laid_out(
+        pd.DataFrame(columns), f"{name}: a confounder like each covariate, in {study.scale.label}"
+    )
+
+
+@screened
+def noisy_mobility(study: Study, replicates: pd.DataFrame) -> Output:
+    heaviest = replicates[replicates["level"] == replicates["level"].max()]
+    means = heaviest.groupby("noise_in", sort=False)["estimate"].mean() * study.scale.factor
+    clean = words.number(replicates["estimate"].iloc[0] * study.scale.factor)
+    results = ", ".join(
+        f"{words.number(mean)} with noise in {kind}" for kind, mean in means.items()
+    )
+    return say(
+        f"The heaviest noise is {heaviest['away_noise'].mean():.2f} SDs of exposure away, and "
+        f"{heaviest['tau_noise'].mean():.2f} SDs of time at home. It takes the mean estimate from "
+        f"{clean} {study.scale.label} to {results}."
+    )
+
+
+@screened
+def placebo_table(study: Study, rows: pd.DataFrame) -> Output:
+    lines = []
+    for _, row in rows.iterrows():
+        is_own = row["scale"] == "outcome"
+        lines.append(
+            {
+                "exposures": row["exposures"],
+                "placebo": row["choice"],
+                "effect of the shift": quote(row, study.scale.factor if is_own else 1.0),
+                "in": study.scale.label if is_own else "SDs of the control",
+            }
+        )
+    return laid_out(pd.DataFrame(lines), "Effects that should be zero, with 95% intervals")
+
+
+@screened
+def placebos(study: Study, checks: pd.DataFrame) -> Output:
+    """From all of one year's checks."""
+    sentences, any_failed = [], False
+    for name, rows in checks.groupby("exposures", sort=False):
+        failed, tried = doubts.failed_controls(rows), len(doubts.with_role(rows, doubts.PLACEBO))
+        any_failed |= bool(len(failed))
+        if len(failed):
+            names = words.listed(list(failed["choice"]))
+            sentences.append(
+                f"{name}: these should be null and are not: {names}. That is a sign of confounding."
+            )
+        elif tried:
+            sentences.append(f"{name}: no placebo differs from zero, of {tried} tried.")
+    if "next_year" not in set(checks["variant"]):
+        sentences.append("Next year's exposure: skipped, because the tables do not have it.")
+    if not study.settings.negative_controls:
+        sentences.append("Negative controls: skipped. The key `negative_controls` turns them on.")
+    return say(*sentences, kind="caution" if any_failed else "finding")
+
+
+@screened
+def mobility(study: Study, checks: pd.DataFrame) -> Output:
+    """From the rows of `mobility_matters`, for one year."""
+    gaps, excess = (
+        checks[checks["role"] == "difference"],
+        checks[checks["role"] == "excess"].iloc[0],
+    )
+    (from_air, overall, from_time), factor = excludes_zero(gaps), study.scale.factor
+    change = f"Mobility changes the estimate by {quote(gaps.iloc[1], factor)}, which is "
+    change += "more than noise." if overall else "within noise."
+    causes = {"the air away from home": from_air, "adjusting for time at home": from_time}
+    if clear := [cause for cause, is_clear in causes.items() if is_clear]:
+        change += f" Taken apart, it is clearly moved by {words.listed(clear)}."
+    share = "The total effect is too uncertain to be divided"
+    if pd.notna(excess["share"]):
+        share = f"The spillover is {excess['share']:.0%} of the total effect"
+    reading = ""
+    if excludes_zero(excess):
+        reading = " Either an hour away is unlike one at home, or it stands in for regional causes."
+    return say(
+        change,
+        f"People are away {excess['time_away']:.0%} of the time. {share}. Its excess over a share "
+        f"in proportion to time is {quote(excess, factor)}.{reading}",
+    )
+
+
+@screened
+def influence(study: Study, summary: pd.DataFrame) -> Output:
+    """From `model_checks.influence`."""
+    row = summary.iloc[0]
+    moved = words.number(row["moves_estimate"] * study.scale.factor, 2)
+    text = (
+        f"The {row['areas']:,.0f} most influential areas are {row['share_of_areas']:.1%} of all, and "
+        f"carry {row['share_of_noise']:.0%} of the estimate's noise. Together they move it by about "
+        f"{moved} {study.scale.label}."
+    )
+    if "relative_size" in row:
+        text += f" Their mean population is {row['relative_size']:.1f} times that of all areas."
+    return say(text)

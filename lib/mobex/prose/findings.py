@@ -1,0 +1,228 @@
+"""What the estimates say, in sentences that are computed from them."""
+
+import numpy as np
+import pandas as pd
+
+from mobex.analyses import gate
+from mobex.base import words
+from mobex.base.output import NOTHING, Output
+from mobex.core.caveats import caveats_of
+from mobex.core.effects import excludes_zero, headline
+from mobex.prose import disclosure
+from mobex.prose.disclosure import screened
+from mobex.prose.tables import laid_out, with_models, without_shared_caveats
+from mobex.prose.text import is_in_doubt, quote, say, shift_in_words
+from mobex.study.study import Study
+
+
+def _range(study: Study, values: pd.Series) -> str:
+    ends = values.agg(["min", "max"]) * study.scale.factor
+    decimals = words.decimals_for(ends.abs().max() / 5)
+    low, high = (words.number(end, decimals=decimals) for end in ends)
+    return low if low == high else f"between {low} and {high}"
+
+
+def _truth(study: Study, rows: pd.DataFrame) -> str:
+    known = "truth" in rows and rows["truth"].notna().any()
+    return f" The simulation's true effect is {_range(study, rows['truth'])}." if known else ""
+
+
+def _agreement(study: Study, rows: pd.DataFrame) -> str:
+    """What several estimates have in common. Conclusions are left to `verdict`."""
+    rows = rows.dropna(subset="estimate")
+    if rows.empty:
+        return "There are no estimates."
+    above, below, total = (rows["lower"] > 0).sum(), (rows["upper"] < 0).sum(), len(rows)
+    text = (
+        f"Each estimate of the change in {study.scale.label} is {_range(study, rows['estimate'])}."
+        f"{_truth(study, rows)} 95% intervals above zero: {above} of {total}. Below zero: {below}."
+    )
+    warned = sum(is_in_doubt(row) for _, row in rows.iterrows())
+    return f"{text} Estimates with a warning: {warned}; see the table." if warned else text
+
+
+def _scope(rows: pd.DataFrame) -> str:
+    """Which areas the estimates speak for, where that is not all of them."""
+    caveats = (caveat for row in rows.to_dict("records") for caveat in caveats_of(row))
+    sizes = [caveat.details["people"] for caveat in caveats if caveat.code == "larger_areas"]
+    if not sizes:
+        return ""
+    low, high = min(sizes), max(sizes)
+    size = f"{low:,.0f} people" if low == high else f"{low:,.0f} to {high:,.0f} people, by year"
+    return (
+        f"Small counts are suppressed, so the estimates speak only for areas of at least {size}. "
+        "Choosing areas by their size is safe; keeping all that have a count would fake an effect."
+    )
+
+
+@screened
+def main_effects(study: Study, totals: pd.DataFrame) -> Output:
+    """A paragraph for each estimator and exposure set of one year."""
+    paragraphs, factor = [], study.scale.factor
+    for (estimator, name), rows in with_models(totals).groupby(
+        ["estimator", "exposures"], sort=False
+    ):
+        first, *others = (row for _, row in rows.iterrows())
+        if pd.isna(first["estimate"]):
+            paragraphs.append(f"{estimator} gives no estimate for {name}. {first['warning']}")
+            continue
+        reading = "The interval includes zero, so these data do not settle the direction."
+        if excludes_zero(first):
+            reading = "The interval excludes zero; the summary says whether other models agree."
+        more = "; ".join(f"{row['model']}, {quote(row, factor)}" for row in others)
+        paragraphs.append(
+            f"By {estimator}, {first['model']}, the shift of {name} changes {study.scale.label} by "
+            f"{quote(first, factor)}. {reading}"
+            + (f" The other models give: {more}." if more else "")
+            + _truth(study, rows)
+        )
+    return say(*paragraphs, _scope(totals))
+
+
+@screened
+def all_years(study: Study, effects: pd.DataFrame, exposures: str) -> Output:
+    """Over every year and estimator, with mobility."""
+    rows = headline(effects[effects["exposures"] == exposures])
+    question = f"What would {shift_in_words(study, exposures)} do?"
+    return say(question, _agreement(study, rows), _scope(rows))
+
+
+@screened
+def pooled(study: Study, rows: pd.DataFrame) -> Output:
+    lines, (short, footnote) = [], without_shared_caveats(rows)
+    for _, row in short.iterrows():
+        unit = study.settings.units.get(row["policy"], "unit")
+        changes = {
+            "per_iqr": "an interquartile range more of each",
+            "per_unit": f"1 {unit} more of {row['policy']}",
+        }
+        is_percent = row["scale"] == "percent"
+        factor = 1.0 if is_percent else study.scale.factor
+        lines.append(
+            {
+                "exposures": row["exposures"],
+                "for": changes.get(row["scale"], "the study's shift"),
+                "change": quote(row, factor),
+                "in": "% of the mean outcome" if is_percent else study.scale.label,
+                "truth": factor * row.get("truth", np.nan),
+            }
+        )
+    frame, title = pd.DataFrame(lines), "The pooled effect by basis, with 95% intervals"
+    return laid_out(
+        frame, title, export=frame.assign(warning=rows["warning"].to_numpy()), footnote=footnote
+    )
+
+
+def groups(study: Study, cells: pd.Series) -> Output:
+    sizes = disclosure.large_groups(study, cells).value_counts(sort=False)
+    if sizes.empty:
+        return NOTHING
+    sentences = [f"The areas fall into {(sizes > 0).sum()} groups."]
+    if (sizes == 0).any():
+        few = "no area, or too few to show" if disclosure.leaves_areas_out(study) else "no area"
+        sentences.append(
+            f"These have {few}, and so no estimate: {'; '.join(sizes.index[sizes == 0])}."
+        )
+    if cells.isna().any():
+        sentences.append("Some areas are in no group.")
+    return say(*sentences)
+
+
+@screened
+def most_affected(study: Study, effects: pd.DataFrame) -> Output:
+    """From `gate.estimate`, for one year."""
+    sentences = []
+    for _, gap in effects[effects["variant"] == "difference"].iterrows():
+        ranked = gate.ranks(effects[effects["estimator"] == gap["estimator"]])["group"]
+        reading = "" if excludes_zero(gap) else " The data do not show that the two differ."
+        sentences.append(
+            f"By {gap['estimator']}, more pollution does most harm in areas with {ranked.iloc[0]}, "
+            f"and least in those with {ranked.iloc[-1]}. The first effect less the second is "
+            f"{quote(gap, study.scale.factor)} {study.scale.label}.{reading}"
+        )
+    return say(*sentences)
+
+
+@screened
+def components(study: Study, effects: pd.DataFrame) -> Output:
+    """For one year."""
+    sentences = []
+    for (estimator, exposures), rows in effects.groupby(["estimator", "exposures"], sort=False):
+        clear = rows[excludes_zero(rows)].iterrows()
+        listed = "; ".join(f"{row['policy']}, {quote(row, study.scale.factor)}" for _, row in clear)
+        sentences.append(
+            f"By {estimator}, these parts of {exposures} have intervals that exclude zero, in "
+            f"{study.scale.label}: {listed}."
+            if listed
+            else f"By {estimator}, no part of {exposures} has an interval that excludes zero."
+        )
+    return say(*sentences)
+
+
+@screened
+def panels(study: Study, effects: pd.DataFrame) -> Output:
+    """For the differenced models together, and for each model of all years."""
+    rows, label = effects[effects["mobility"]], study.scale.label
+    sentences = [
+        f"{name}, from changes within areas. {_agreement(study, own)}"
+        for name, own in rows[rows["lag"].notna()].groupby("exposures", sort=False)
+    ]
+    ways = {
+        "stacked": "Comparing areas within a region and year",
+        "two_way": "By trees with a level for each area and year",
+    }
+    for position, row in rows[rows["variant"].isin(ways)].iterrows():
+        clusters = row.get("clustered_by")
+        sentences.append(
+            f"{ways[row['variant']]}, the shift of {row['exposures']} changes {label} by "
+            f"{quote(row, study.scale.factor)}."
+            + (
+                f" The interval is clustered by {clusters}."
+                if pd.notna(clusters) and clusters
+                else ""
+            )
+            + _truth(study, rows.loc[[position]])
+        )
+    return say(*sentences)
+
+
+@screened
+def neighbours(study: Study, effects: pd.DataFrame) -> Output:
+    """With and without spatial effects, for one year."""
+    sentences, factor = [], study.scale.factor
+    for estimator, rows in headline(effects).groupby("estimator", sort=False):
+        if rows["spatial"].nunique() < 2:
+            continue
+        with_it, without = (rows[rows["spatial"] == on].iloc[0] for on in (True, False))
+        sentence = (
+            f"By {estimator}, the change in {study.scale.label} is {quote(with_it, factor)} with "
+            f"neighbours allowed for, and {quote(without, factor)} without."
+        )
+        if without["estimate"] < with_it["lower"] or without["estimate"] > with_it["upper"]:
+            sentence += " So large a move suggests that something regional confounds the effect."
+        sentences.append(sentence)
+    return say(*sentences)
+
+
+@screened
+def cross_check(study: Study, effects: pd.DataFrame, pairs: dict[str, str]) -> Output:
+    """Each of mobex's samplers against its peer."""
+    rows, sentences = effects.set_index("estimator"), []
+    for pair in pairs.items():
+        ours, theirs = (rows.loc[name] for name in pair)
+        gap = abs(ours["estimate"] - theirs["estimate"])
+        error = np.sqrt(sum(row["sd"] ** 2 / row["ess"] for row in (ours, theirs)))
+        size = f"{gap / error:.1f} Monte Carlo errors; under about three is agreement"
+        if np.isnan(error):
+            size = f"{gap / ours['sd']:.1f} of {pair[0]}'s posterior SDs"
+        both = " and ".join(f"{n} gives {quote(rows.loc[n], study.scale.factor)}" for n in pair)
+        sentences.append(f"{both}. They differ by {size}.")
+    return say(*sentences)
+
+
+def largest_gap(trials: pd.DataFrame) -> Output:
+    """From `bias_trials`, which belong to no study."""
+    gap = (trials["formula"] - trials["simulated"]).abs().max()
+    return say(
+        f"Formula and simulation differ by at most {gap:.4f}, over {len(trials)} simulated cases."
+    )

@@ -1,0 +1,104 @@
+"""A methods paragraph, written from the settings that were used."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from mobex.base.output import Output
+from mobex.base.words import listed, span
+from mobex.core.caveats import caveats_of
+from mobex.estimators import estimator_class, parse_options
+from mobex.prose.disclosure import screened
+from mobex.prose.text import say, shift_in_words
+from mobex.study.study import Study
+
+
+def _data(study: Study, recorded: pd.DataFrame) -> str:
+    settings, (fewest, most) = study.settings, recorded["n"].agg(["min", "max"]).astype(int)
+    size = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
+    text = f"We studied {study.scale.label} in {size} {'simulated areas' if study.simulated else 'areas'}"
+    if years := sorted(recorded["year"].dropna().unique()):
+        text += f", in the years {span(years)}" if len(years) > 1 else f", in {years[0]}"
+    if strata := settings.outcome.strata:
+        text += f", {settings.outcome.standardise}ly standardised by {listed(strata)}"
+    limits = []
+    if settings.restrict.regions:
+        limits.append(f"in {listed(settings.restrict.regions)}")
+    if settings.restrict.min_population:
+        limits.append(f"of at least {settings.restrict.min_population:,g} people")
+    if any(
+        caveat.code == "larger_areas"
+        for row in recorded.to_dict("records")
+        for caveat in caveats_of(row)
+    ):
+        limits.append("large enough that a suppressed count would be rare")
+    if limits:
+        text += f". Only areas {' and '.join(limits)} were analysed"
+    names = listed([study.label(name) for name in settings.exposures[study.exposure_sets[0]]])
+    text += f". Exposure was to {names}"
+    if any(settings.lags):
+        text += f", at a lag of {span(settings.lags)} {'year' if settings.lags == [1] else 'years'}"
+    return f"{text} on average." if len(settings.lags) > 1 else f"{text}."
+
+
+def _gaps(study: Study) -> str:
+    ways, filled = {"carry": "carried forward", "interpolate": "interpolated"}, []
+    for table in study.settings.tables:
+        by_column = table.fill if isinstance(table.fill, dict) else {table.file: table.fill}
+        filled += [f"{ways[way]} for {Path(name).name}" for name, way in by_column.items() if way]
+    text = "Areas with a missing value were left out."
+    return (
+        f"Years without a value were {listed(filled)}, though never for an outcome. {text}"
+        if filled
+        else text
+    )
+
+
+def _mobility(study: Study) -> str:
+    flows = study.settings.flows
+    assert flows is not None
+    time = "was the share of time that the flows place there"
+    if flows.time_away:
+        time = f"assumed that those who leave spend {flows.time_away:.0%} of their time away"
+    elif flows.mean_time_at_home:
+        time = f"followed the share who leave, scaled to a mean of {flows.mean_time_at_home:.0%}"
+    elif flows.time_at_home:
+        time = f"was given by {flows.time_at_home}"
+    return (
+        "Each area's exposure away from home was the mean over its residents' destinations, "
+        f"weighted by origin-destination flows. Time at home {time}."
+    )
+
+
+def _estimator(study: Study, name: str, spatial: bool) -> str:
+    kind, options = estimator_class(name), parse_options(name, study.settings.options.get(name, {}))
+    values, columns, more = options.model_dump(), study.settings.columns, []
+    if "chains" in values:
+        more.append(f"{values['chains']} chains")
+    is_weighted = values.get("precision_weights") and values.get("likelihood", "normal") == "normal"
+    if is_weighted and (columns.population or columns.standard_error):
+        more.append("precision weights")
+    if spatial:
+        more.append(
+            "spatial random effects" if "draws" in kind.can else "intervals from spatial blocks"
+        )
+    description = kind.description(options) or name
+    return f"{description} ({'; '.join(more)})" if more else description
+
+
+@screened
+def paragraph(study: Study, main_effects: pd.DataFrame) -> Output:
+    rows = main_effects[main_effects["exposures"] == study.exposure_sets[0]]
+    used = rows.groupby("estimator", sort=False)["spatial"].any()
+    covariates = listed([*study.settings.columns.covariates, "time at home"])
+    shift = shift_in_words(study, study.exposure_sets[0])
+    each = "each year" if rows["year"].nunique() > 1 else "the data"
+    models = listed([_estimator(study, name, spatial) for name, spatial in used.items()])
+    return say(
+        f"{_data(study, rows)} {_mobility(study)} We estimated the mean change in the outcome "
+        f"from {shift}, at home and away, adjusting for {covariates}. {_gaps(study)} "
+        f"We fitted {each} by {models}. Intervals are 95%. These are effects "
+        "on areas, and need not hold for individuals; they are causal only if no confounder was "
+        f"missed. We used mobex {version('mobex')}, with seed {study.settings.seed}."
+    )

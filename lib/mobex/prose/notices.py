@@ -1,0 +1,81 @@
+"""What a page leaves out or takes for granted, and why."""
+
+from collections.abc import Sequence
+
+from mobex.base.output import Output
+from mobex.base.words import span
+from mobex.estimators import estimator_class
+from mobex.prose import data, disclosure
+from mobex.prose.text import say, shift_in_words
+from mobex.study.features import FEATURES, Needs, unmet
+from mobex.study.study import Study
+
+# For each feature: what it allows, and what a study without it lacks.
+WITHOUT = {
+    "subgroups": ("Effects by subgroup", "names no subgroups"),
+    "mixture": ("Effects of single exposures", "has no set of several exposures"),
+    "panel_lags": ("Differencing between years", "names no gaps between years"),
+    "years": ("Trees for the panel", "has only one year"),
+    "yearly_exposures": ("Changes within areas", "has an exposure without yearly values"),
+    "regions": ("The stacked model", "has no regions"),
+    "neighbours": ("Spatial effects", "has no shapes or neighbours"),
+    "population": ("Precision weights and averages over people", "has no populations"),
+    "policies": ("Policies", "names no policies"),
+}
+
+
+def why_skipped(study: Study, needs: Needs) -> list[str]:
+    """For each need that the study does not meet: what is skipped, and the key that turns it on."""
+    return [
+        f"{WITHOUT[need][0]}: skipped, because the study {WITHOUT[need][1]}. "
+        f"The key `{FEATURES[need].key}` turns this on."
+        for need in unmet(study, needs)
+        if need in WITHOUT
+    ]
+
+
+def skipped(study: Study, needs: Needs, estimator: str | Sequence[str] = ()) -> Output:
+    """What the study cannot support; or else which of the estimators cannot do this."""
+    passed_over = [
+        name for name in study.resolve_estimators(estimator) if unmet(study, needs, name)
+    ]
+    others = [f"This analysis does not apply to {', '.join(passed_over)}."] if passed_over else []
+    return say(*(why_skipped(study, needs) or others), kind="caution")
+
+
+def shifts(study: Study) -> Output:
+    return say(
+        *(
+            f"The shift of {name} means {shift_in_words(study, name)}, everywhere at once."
+            for name in study.exposure_sets
+        )
+    )
+
+
+def spatial_errors(study: Study, estimators: Sequence[str]) -> Output:
+    """Whether the intervals allow for neighbours being alike."""
+    able = {name: estimator_class(name).can for name in estimators if study.is_spatial}
+    kinds = {
+        "{} spatial effects, which also take up broad regional patterns.": [
+            name for name, can in able.items() if {"spatial", "draws"} <= can
+        ],
+        "{} intervals from blocks of neighbouring areas, so such patterns stay in the estimate.": [
+            name for name, can in able.items() if {"spatial", "weights"} <= can
+        ],
+        "{} areas taken as independent. Where neighbours share causes that no covariate measures, "
+        "such intervals are too narrow, and even the sign can be wrong.": [
+            name for name in estimators if "spatial" not in able.get(name, ())
+        ],
+    }
+    sentences = [text.format(f"{', '.join(names)}:") for text, names in kinds.items() if names]
+    return say(*sentences, kind="caution" if list(kinds.values())[-1] else "finding")
+
+
+def gaps(study: Study, not_run: Sequence[str]) -> Output:
+    """What has not been run on the current inputs, and what the study cannot support."""
+    notes = [*why_skipped(study, list(WITHOUT)), *disclosure.without_names(data.warnings(study))]
+    if not_run:
+        notes.insert(0, f"Not run yet, or out of date: {'; '.join(not_run)}.")
+    if years := study.results.other_years():
+        notes.append(f"This page leaves out {span(years)}, which `years` does not list.")
+    return say(*notes, kind="caution") if notes else say("Every analysis has run.")

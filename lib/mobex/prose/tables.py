@@ -1,0 +1,167 @@
+"""Tables, each with the CSV file that the report links to."""
+
+from html import escape
+
+import numpy as np
+import pandas as pd
+
+from mobex.base import words
+from mobex.base.errors import InputError
+from mobex.base.output import NO_MATHS, Output, as_csv
+from mobex.core.caveats import caveats_of, columns_for
+from mobex.core.designs import MODELS
+from mobex.core.effects import SAME_LABELS
+from mobex.prose.disclosure import screened
+from mobex.prose.text import quote
+from mobex.study.outcome_scale import OutcomeScale
+from mobex.study.study import Study
+
+RATE_RATIOS = OutcomeScale("rate ratios", 1.0, higher_is_worse=True, is_change=False)
+
+
+def _cell(value: object, column: object, digits: int) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, int) and column not in ("year", "lag"):
+        return f"{value:,}"
+    return words.number(value, digits) if isinstance(value, float) else str(value)
+
+
+def laid_out(
+    frame: pd.DataFrame,
+    title: str = "",
+    digits: int = 3,
+    export: pd.DataFrame | None = None,
+    footnote: str = "",
+) -> Output:
+    """For a frame that has been screened. `export` takes its place in the CSV file."""
+    if any(frame.index.names):
+        frame = frame.reset_index()
+    frame = frame.drop(columns="caveats", errors="ignore").dropna(axis="columns", how="all")
+    cells = pd.DataFrame(
+        {
+            str(column).replace("_", " "): [_cell(v, column, digits) for v in values.tolist()]
+            for column, values in frame.items()
+        }
+    )
+    html, text = (
+        cells.to_html(index=False, border=0, classes=NO_MATHS),
+        cells.to_string(index=False),
+    )
+    if title:
+        html = html.replace("<thead>", f"<caption>{escape(title)}</caption><thead>", 1)
+    if footnote:
+        html += f'<p class="footnote {NO_MATHS}">{escape(footnote)}</p>'
+        text += f"\n{footnote}"
+    # No more digits than are shown: exact means of all areas and of some would tell which differ.
+    return Output(html, text, as_csv(_rounded(frame, digits) if export is None else export))
+
+
+def _rounded(frame: pd.DataFrame, digits: int) -> pd.DataFrame:
+    return frame.map(
+        lambda v: float(f"{v:.{max(digits, len(f'{v:.0f}'))}g}") if isinstance(v, float) else v
+    )
+
+
+@screened
+def table(study: Study, frame: pd.DataFrame, title: str = "", digits: int = 3) -> Output:
+    """Any frame, with readable headers and numbers, and without an unnamed index."""
+    return laid_out(frame, title, digits)
+
+
+def with_models(effects: pd.DataFrame) -> pd.DataFrame:
+    """With each row's `model` in words, unless it has one."""
+    if "model" in effects or "variant" not in effects:
+        return effects
+    names = [_model(*labels) for labels in zip(effects["variant"], effects["mobility"], strict=True)]
+    return effects.assign(model=names)
+
+
+def _model(variant: str, mobility: bool) -> str:
+    if variant in ("main", "tau_only"):
+        return MODELS["tau_only" if variant == "tau_only" else bool(mobility)]
+    return variant if mobility else f"{variant}, {MODELS[False]}"
+
+
+def without_shared_caveats(effects: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The rows, less the caveats that all of them have; and a footnote that gives those in full.
+
+    It also spells out any other caveat that reads the same wherever it appears.
+    """
+    each = [caveats_of(row) for row in effects.to_dict("records")]
+    distinct = list(dict.fromkeys(caveat for own in each for caveat in own))
+    shared = [caveat for caveat in distinct if all(caveat in own for own in each)]
+    codes = [caveat.code for caveat in distinct]
+    others = [
+        c for c in distinct if c not in shared and codes.count(c.code) == 1 and str(c) != c.brief
+    ]
+    notes = [f"For every number here: {'; '.join(map(str, shared))}."] if shared else []
+    notes += [f"In brackets: {'; '.join(map(str, others))}."] if others else []
+    rest = pd.DataFrame(
+        [columns_for(c for c in own if c not in shared) for own in each], effects.index
+    )
+    return effects.assign(**rest), " ".join(notes)
+
+
+def _first_seen(labels: pd.Series) -> np.ndarray:
+    """Sorts years as numbers, and other labels in the order in which they first appear."""
+    return pd.factorize(labels, sort=labels.name == "year")[0]
+
+
+@screened
+def estimates(
+    study: Study,
+    effects: pd.DataFrame,
+    rows: list[str],
+    columns: str,
+    scale: OutcomeScale | None = None,
+) -> Output:
+    """Estimates with 95% intervals, laid out by some labels; beside them the truth, if known."""
+    scale, effects = scale or study.scale, with_models(effects).reset_index(drop=True)
+    rows = [label for label in rows if effects[label].notna().any()]
+    if effects.duplicated([*rows, columns]).any():
+        raise InputError(SAME_LABELS)
+    effects = effects.sort_values(rows, key=_first_seen, kind="stable")
+    widths = (effects["upper"] - effects["lower"]) * scale.factor
+    decimals = words.decimals_for(widths[np.isfinite(widths)].quantile(0.25))
+    cells, footnote = without_shared_caveats(effects)
+    cells["text"] = [quote(row, scale.factor, decimals) for _, row in cells.iterrows()]
+    lines = []
+    for labels, line in cells.groupby(rows, sort=False, dropna=False) if rows else [((), cells)]:
+        values = dict(zip(rows, labels, strict=True)) | line.set_index(columns)["text"].to_dict()
+        if "truth" in line:
+            truths = [
+                words.number(v * scale.factor, decimals=decimals) for v in line["truth"].dropna()
+            ]
+            values["truth"] = " / ".join(truths[:1] if len(set(truths)) == 1 else truths)
+        lines.append(values)
+    frame = pd.DataFrame(lines)
+    frame = frame[sorted(frame.columns, key=lambda name: name == "truth")]
+    numbers = effects.filter(["estimate", "lower", "upper", "truth"]) * scale.factor
+    export = effects[[*rows, columns]].assign(
+        **numbers, unit=scale.label, warning=effects["warning"]
+    )
+    return laid_out(frame, f"{scale.title}, with 95% intervals", export=export, footnote=footnote)
+
+
+@screened
+def means(study: Study, described: pd.DataFrame, title: str) -> Output:
+    """From `data_prep.by_exposure` or `excluded`: means and SDs, with a column for each group."""
+
+    def cell(mean: float, sd: float) -> str:
+        decimals = words.decimals_for(2 * (sd or abs(mean)))
+        return f"{words.number(mean, decimals=decimals)} ({words.number(sd, decimals=decimals)})"
+
+    columns = {
+        name: {"areas": f"{own['areas'].iloc[0]:,}"}
+        | {r.variable: cell(r.mean, r.sd) for r in own.itertuples()}
+        for name, own in described.groupby("column", sort=False)
+    }
+    frame = pd.DataFrame(columns).rename_axis("mean (SD)")
+    if len(columns) == 2:
+        one, other = (
+            own.set_index("variable") for _, own in described.groupby("column", sort=False)
+        )
+        gap = (other["mean"] - one["mean"]) / np.sqrt((one["sd"] ** 2 + other["sd"] ** 2) / 2)
+        frame["difference, in SDs"] = gap.map("{:z.2f}".format, "ignore")
+    return laid_out(frame, title, footnote="A value that rests on fewer than 11 areas is left out.")

@@ -1,0 +1,56 @@
+"""Paragraphs and quoted estimates. Whatever is passed in is shown as text, never as markup."""
+
+import re
+from collections.abc import Mapping
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+from mobex.base import words
+from mobex.base.output import NO_MATHS, Output
+from mobex.core.caveats import caveats_of
+from mobex.study.study import Study
+
+
+def say(*sentences: str, kind: str = "finding") -> Output:
+    """Paragraphs, set off as a `finding` or a `caution`. Empty ones are left out."""
+    kept = [sentence for sentence in sentences if sentence]
+    style = {"finding": "info", "caution": "warning"}[kind]
+    marked = (re.sub("`([^`]+)`", r"<code>\1</code>", escape(sentence)) for sentence in kept)
+    paragraphs = "".join(f"<p>{sentence}</p>" for sentence in marked)
+    html = f'<div class="alert alert-{style} {kind} {NO_MATHS}">{paragraphs}</div>'
+    return Output(html if kept else "", "\n".join(kept))
+
+
+def heading(text: str) -> Output:
+    return Output(f'<h3 class="{NO_MATHS}">{escape(text)}</h3>', text)
+
+
+def brief_caveats(row: pd.Series) -> str:
+    return "; ".join(caveat.brief for caveat in caveats_of(row))
+
+
+def is_in_doubt(row: Mapping[str, Any]) -> bool:
+    return any(caveat.casts_doubt for caveat in caveats_of(row))
+
+
+def quote(row: pd.Series, factor: float, decimals: int | None = None) -> str:
+    """An estimate and its interval, times a factor, and never without its caveats."""
+    estimate, lower, upper = (row[key] * factor for key in ("estimate", "lower", "upper"))
+    text = words.interval(estimate, lower, upper, decimals).replace(" ", "\N{NO-BREAK SPACE}")
+    caveats = brief_caveats(row)
+    return f"{text} [{caveats}]" if caveats else text
+
+
+def shift_in_words(study: Study, exposures: str | None = None, size: float | None = None) -> str:
+    """Such as `raising so4 by 0.021 µg/m³ (0.05 SD)`."""
+    size, units = size or study.settings.shift_sd, study.settings.units
+    amounts = [
+        f"{name} by {words.number(abs(amount), 2)} {units.get(name, '')}".strip()
+        for name, amount in (study.shift(exposures, size).by or {}).items()
+    ]
+    each = " of each" if len(amounts) > 1 else ""
+    return (
+        f"{'raising' if size > 0 else 'lowering'} {words.listed(amounts)} ({abs(size):g} SD{each})"
+    )

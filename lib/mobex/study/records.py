@@ -1,0 +1,144 @@
+"""Recorded results: one small JSON file for each analysis, year and estimator."""
+
+import json
+import math
+import os
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mobex.base.digests import digest
+from mobex.base.errors import InputError
+from mobex.core import effects
+from mobex.core.caveats import Caveat, caveats_of, columns_for
+from mobex.core.effects import COLUMNS, Row
+from mobex.study import doubts
+
+FORMAT_VERSION = 2
+
+
+def record_name(analysis: str, year: int | None, estimator: str | None) -> str:
+    return "-".join(str(part) for part in (analysis, year, estimator) if part is not None)
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """The layout of a record's file. Version 1 lacks the fields that have defaults."""
+
+    format_version: int
+    analysis: str
+    year: int | None
+    estimator: str | None
+    fingerprint: str  # of the inputs, the settings and the code that calculates
+    simulated: bool
+    listed: bool  # whether the study file listed this year and estimator, or they were extras
+    rows: list[Row]
+    years: list[int | None] | None = None  # the study's, if it is of no one year
+    parameters: dict[str, Any] = field(default_factory=dict)
+    read: dict[str, str] = field(default_factory=dict)  # a digest of each thing that it read
+    trial: bool = False  # made while exploring, for a year or estimator that is not listed
+
+    @property
+    def name(self) -> str:
+        return record_name(self.analysis, self.year, self.estimator)
+
+    @property
+    def holds_effects(self) -> bool:
+        return self.rows[0].keys() >= set(COLUMNS)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.rows, self.parameters)
+
+
+def stored_rows(frame: pd.DataFrame) -> list[Row]:
+    """As plain values. Doubts are left out: they come from other records, and change with them."""
+    rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    for row in rows:
+        row |= {k: str(v) for k, v in row.items() if isinstance(v, float) and math.isinf(v)}
+        if row.keys() >= set(COLUMNS):
+            own = [caveat for caveat in caveats_of(row) if caveat.code not in doubts.CODES]
+            row |= columns_for(own) | {"caveats": [vars(caveat) for caveat in own]}
+    # Through JSON, so that dates and NumPy's types become plain values; floats stay exact.
+    return json.loads(json.dumps(rows, default=str))
+
+
+def frame_of(records: list[Record], found: doubts.Doubts) -> pd.DataFrame:
+    """Their rows, with each estimate's own caveats and the doubts that bear on it."""
+    rows = []
+    for record in records:
+        if not record.holds_effects:
+            rows += record.rows
+            continue
+        for row in record.rows:
+            if "caveats" in row:
+                row = row | columns_for(Caveat(**entry) for entry in row["caveats"])
+            # In version 1, all but the main effects have their doubts in the text already.
+            is_due = record.format_version > 1 or record.analysis == doubts.YEARLY
+            rows.append(doubts.joined(row, found) if is_due else row)
+    frame = pd.DataFrame(rows)
+    types = {"year": "Int64", "lag": "Int64"}
+    types |= dict.fromkeys(["estimate", "lower", "upper", "sd", "ess", "r_hat"], "float64")
+    frame = frame.astype({name: kind for name, kind in types.items() if name in frame})
+    if len({record.estimator for record in records}) > 1 and set(COLUMNS) <= set(frame.columns):
+        # A model that is added for one estimator is recorded by every estimator's job.
+        frame = frame.drop_duplicates([*effects.KEY_COLUMNS, "estimate"], ignore_index=True)
+    return frame
+
+
+def doubts_among(records: list[Record]) -> doubts.Doubts:
+    tables = (
+        frame_of([r for r in records if r.analysis == name and r.holds_effects], {})
+        for name in (doubts.CHECKS, doubts.YEARLY, doubts.PANELS)
+    )
+    checks = next(tables)
+    if "role" not in checks:
+        return {}
+    return doubts.find(*(effects.combine([table]) for table in (checks, *tables)))
+
+
+def read_record(path: Path) -> Record | None:
+    """None if it is damaged or gone."""
+    try:
+        status = path.stat()
+        return _parsed(path, (status.st_ino, status.st_mtime_ns, status.st_size))
+    except FileNotFoundError:
+        return None
+
+
+@lru_cache(4096)
+def _parsed(path: Path, version: tuple[int, ...]) -> Record | None:
+    try:
+        values = json.loads(path.read_bytes())
+        if values["format_version"] <= FORMAT_VERSION:
+            return Record(**values)
+    except (ValueError, KeyError, TypeError):
+        return None
+    raise InputError(f"{path} was written by a newer mobex. Upgrade to read it.")
+
+
+def read_results(out: str | os.PathLike[str]) -> dict[str, pd.DataFrame]:
+    """Everything recorded in an output folder, by analysis, whether or not it is still current."""
+    if not Path(out, "results").is_dir():
+        raise InputError(f"{out} holds no recorded results.")
+    records = []
+    for path in sorted(Path(out, "results").glob("*.json")):
+        if (record := read_record(path)) is None:
+            raise InputError(f"{path} is damaged. `mobex run` sets it aside, and makes it again.")
+        records.append(record)
+
+    def origin(record: Record) -> str:
+        """Only records from the same inputs bear on each other. Version 1 cannot tell which."""
+        is_old = record.format_version == 1 and record.fingerprint != "retired"
+        return "version 1" if is_old else record.fingerprint
+
+    tables: dict[str, list[pd.DataFrame]] = {record.analysis: [] for record in records}
+    for source in dict.fromkeys(map(origin, records)):
+        alike = [record for record in records if origin(record) == source]
+        found = doubts_among([r for r in alike if not r.trial and r.fingerprint != "retired"])
+        for name in dict.fromkeys(record.analysis for record in alike):
+            tables[name].append(frame_of([r for r in alike if r.analysis == name], found))
+    return {name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()}
