@@ -7,38 +7,46 @@ from pathlib import Path
 import mobex
 from commands import command
 from data import one_year, simulated
-from mobex.analyses import exposures, sensitivity
+from mobex.analyses import sensitivity
+from mobex.analyses.confounding import Benchmarks
 from mobex.plots import explorers
 from samplers import PAPER_UNITS, bartz_fit_seconds
 from timing import Figures, alone, measure, row, serve, timed
+
+
+def _redraw(explorer: explorers.Explorer, control: str, value: object) -> None:
+    explorer.controls[control].value = value
+    explorer.drawing.figure._repr_mimebundle_()
 
 
 def explorer_times(study_file: str) -> Figures:
     """The slowest of a few moves of each explorer's controls, once its fits have been opened."""
     study = mobex.load_study(study_file, Path(study_file).with_suffix(""))
     year, found = study.years[-1], {}
-    maps = explorers.MapExplorer(study, exposures.by_area(study, year))
+    maps = explorers.MapExplorer(study, year)
     moves = {"maps": (maps, "pollutant", ["so4", "bc", "om"])}
     for name in ("basis", "bart"):
-        cases = sensitivity.analyse(study, year, name)
+        benchmarks = Benchmarks(study.fit(year, "basis"), study.shift())
+        cases = [sensitivity.Sensitivity(study.fit(year, name), study.shift(), benchmarks)]
         moves |= {
             f"effects, {name}": (
-                explorers.explore_effects(study, year, name),
+                explorers.EffectExplorer(study, year, [name]),
                 "size",
                 [0.1, -0.2, 0.3],
             ),
-            f"policies, {name}": (explorers.build_policy(study, year, name), "amount", [2, 8, 12]),
+            f"policies, {name}": (
+                explorers.PolicyBuilder(study, year, [name], {"linear": {"degree": 1}}),
+                "amount",
+                [2, 8, 12],
+            ),
             f"confounder, {name}": (
-                explorers.explore_confounding(study, cases),
+                explorers.ConfounderExplorer(study, cases, (1.0, 1.0)),
                 "with_outcome",
                 [2, 3, 0.5],
             ),
         }
     for name, (explorer, control, values) in moves.items():
-        found[name] = max(
-            timed(partial(setattr, explorer.controls[control], "value", value))[0]
-            for value in values
-        )
+        found[name] = max(timed(partial(_redraw, explorer, control, value))[0] for value in values)
     return found
 
 

@@ -39,7 +39,8 @@ class JupyterLab:
         shutil.copytree(ROOT / "notebooks", folder / "notebooks")
         (folder / "params").mkdir()
         shutil.copy(study, folder / "params" / "demo.yml")
-        own = {f"JUPYTER_{kind}_DIR": str(folder / kind) for kind in ("CONFIG", "RUNTIME")}
+        self.folder = folder
+        own = {f"JUPYTER_{kind}_DIR": str(folder / kind) for kind in ("CONFIG", "RUNTIME", "DATA")}
         call, self._log = [sys.executable, "-m", "jupyterlab", *OPTIONS], folder / "lab.log"
         with self._log.open("w") as log:
             self._server = subprocess.Popen(call, cwd=folder, env=ACTIVATED | own, stderr=log)
@@ -60,7 +61,7 @@ class JupyterLab:
 
     def open(self, browser: Browser, notebook: str) -> Page:
         """Once its kernel is ready."""
-        page = browser.new_page(viewport={"width": 1300, "height": 16000})
+        page = browser.new_page(viewport={"width": 1280, "height": 16000})
         page.set_default_timeout(240_000)
         page.goto(self._address(notebook))
         page.get_by_text("| Idle").wait_for()

@@ -67,7 +67,7 @@ for exposures in study.exposure_sets if estimators else []:
 strength = (strength_with_exposures, strength_with_outcome)
 effects = mobex.combine(case.effects(strength) for case in cases)
 study.record(effects, "sensitivity", strength=strength)
-tables.estimates(study, sensitivity.labelled(effects), ["estimator", "exposures"], "series")
+tables.estimates(study, sensitivity.labelled(effects), ["estimator", "series"], "exposures")
 
 # %%
 ConfounderExplorer(study, cases, strength)
@@ -94,7 +94,8 @@ for case in cases:
 # Flows come from samples, and often from other people than those studied. Here time at home,
 # exposure away, or both get random noise, and the basis model is solved again each time. Look at
 # how far the boxes drift from the dashed line, compared with the width of the intervals above. It
-# is done for `basis` in the study's last year, unless `noise` says otherwise. (The paper's figure 16.)
+# is done for `basis` in the study's last year, unless `noise` says otherwise. (The paper's
+# figure 16.)
 
 # %%
 noisy = pd.DataFrame()

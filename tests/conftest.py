@@ -51,6 +51,11 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
+def cases(shared_data):
+    return shared_data.parent / "cases"
+
+
+@pytest.fixture(scope="session")
 def counties_folder(shared_data):
     return shared_data / "us-counties"
 

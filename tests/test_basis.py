@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.interpolate import CubicSpline
 
 import mobex
-from mobex.core.fitting import design_of
+from mobex.core.designs import design_of
 from mobex.estimators.basis import gibbs
 from mobex.estimators.precision import precision_weights
 from mobex.estimators.splines import EXPOSURE_KNOTS, Basis

@@ -7,6 +7,7 @@ import statsmodels.api as sm
 import mobex
 from mobex.analyses import panel_trees
 from mobex.estimators.bart.model import BartOptions
+from simulations import covers, data_sets
 from worlds import COVARIATES, EXPOSURES, make_world
 
 SHIFT = mobex.Shift(sd=0.05)
@@ -42,14 +43,15 @@ def test_dr_is_right_when_its_weights_are_wrong():
     assert ratios("dr", degree=1) == pytest.approx(1, abs=0.07)
 
 
-def test_dr_covers():
+@data_sets(20, 150)
+def test_dr_covers(count):
     covered = []
-    for seed in range(150):
+    for seed in range(count):
         world = make_world(seed, n=1000, curve=0.5)
         effect = mobex.fit(world.data(), "dr").effect(SHIFT)
         covered.append(effect.lower < world.truth(0.05) < effect.upper)
-    print("dr covers", np.mean(covered))
-    assert 0.9 <= np.mean(covered) <= 0.995
+    assert covers(covered, 0.9)
+    assert count < 100 or np.mean(covered) <= 0.995
 
 
 def test_dr_parts_add_up_and_a_zero_shift_gives_zero(data):
@@ -109,18 +111,19 @@ def confounded_panel(seed, n=400, years=5):
     return sections, np.array(truths)
 
 
-def test_panel_trees_recover_a_curve_under_a_confounder_that_misleads_the_yearly_fit():
+@data_sets(2, 6)
+def test_panel_trees_recover_a_curve_under_a_confounder_that_misleads_the_yearly_fit(count):
     """The cap acts only where the curve has flattened, so a straight line would overstate it."""
     policies, results = [mobex.Shift(by={"a": 0.2}), mobex.Cap(at={"a": 2})], []
     yearly_ratios = []
-    for seed in range(6):
+    for seed in range(count):
         years, truths = confounded_panel(seed)
         for chosen, truth in zip(policies, truths.mean(axis=0), strict=True):
             found = panel_trees.effect(years, chosen, BartOptions(iterations=3000))
             results.append((found.estimate / truth, found.lower < truth < found.upper))
         yearly = mobex.fit(years[-1], "bart", iterations=2000).effect(policies[0])
         yearly_ratios.append(yearly.estimate / truths[-1, 0])
-    ratio, covered = np.reshape(results, (6, 2, 2)).T
+    ratio, covered = np.reshape(results, (count, 2, 2)).T
     print("panel trees:", ratio.round(2), covered, "yearly:", np.round(yearly_ratios, 2))
     assert np.mean(yearly_ratios) > 1.3
     np.testing.assert_allclose(ratio.mean(axis=1), 1, atol=0.1)

@@ -19,8 +19,10 @@ def test_ess_matches_the_closed_form_of_an_autoregression():
 
 def test_chains_that_disagree_are_flagged():
     draws = np.random.default_rng(0).normal(size=(2, 5000))
-    assert Diagnostics.of(draws).warning == ""
-    assert Diagnostics.of(draws + np.array([[0], [1]])).warning.startswith("not converged")
+    assert mobex.Effect.from_draws(draws, 1).warning == ""
+    assert mobex.Effect.from_draws(draws + np.array([[0], [1]]), 1).warning.startswith(
+        "not converged"
+    )
     assert Diagnostics.of(draws[:1] + np.linspace(0, 3, 5000)).r_hat > 1.1
 
 

@@ -65,7 +65,9 @@ def test_a_year_runs_with_every_estimator(study, counties_folder):
     front = (study.out / "report" / "index.html").read_text()
     assert "Simulated" not in front
     assert "disagree in sign in 2013, so the data support no claim of harm or of benefit" in front
-    assert "If no confounder" not in front
+    on_the_mixture, _, on_pm25 = front.partition("Any other exposure sets follow")
+    assert on_pm25
+    assert "If no confounder" not in on_the_mixture
     headline = effects.query(
         "analysis == 'main_effects' & exposures == 'mixture' & part == 'total'"
     )

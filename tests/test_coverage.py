@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mobex
+from simulations import data_sets, least_share
 from worlds import make_spatial_world, make_world
 
 DESIGNS = {
@@ -23,9 +24,9 @@ HARDEST = "smooth errors, larger away effect"
 EVERY_DESIGN = DESIGNS | SPATIAL_DESIGNS | {HARDEST: partial(make_spatial_world, reach=4)}
 
 
-def measure(estimator, design, data_sets, **options):
+def measure(estimator, design, count, **options):
     results = []
-    for seed in range(data_sets):
+    for seed in range(count):
         world = EVERY_DESIGN[design](seed)
         effect = mobex.fit(world.data(), estimator, **options).effect(mobex.Shift(sd=0.05))
         truth = world.truth(0.05)
@@ -36,43 +37,51 @@ def measure(estimator, design, data_sets, **options):
     coverage, ratio = covered.mean(), sd.mean() / error.std()
     print(
         f"{estimator}, {design}: coverage {coverage:.3f}, reported SD / real spread {ratio:.2f}, "
-        f"bias {error.mean() / truth.mean():+.1%}, over {data_sets} data sets"
+        f"bias {error.mean() / truth.mean():+.1%}, over {count} data sets"
     )
     return coverage, ratio
 
 
+@data_sets(40, 300)
 @pytest.mark.parametrize("design", DESIGNS)
 @pytest.mark.parametrize("estimator", ["basis", "ipw"])
-def test_intervals_cover(estimator, design):
-    coverage, ratio = measure(estimator, design, 300)
-    assert coverage >= 0.92
-    assert 0.85 <= ratio <= 1.4
+def test_intervals_cover(estimator, design, count):
+    coverage, ratio = measure(estimator, design, count)
+    assert coverage >= least_share(0.92, count)
+    # The spread of a few estimates is itself uncertain, by 1 / sqrt(2 count).
+    slack = 1 if count >= 100 else 1 + 2 / np.sqrt(2 * count)
+    assert 0.85 / slack <= ratio <= 1.4 * slack
 
 
-@pytest.mark.slow
+@data_sets(8, 300)
 @pytest.mark.parametrize("design", DESIGNS)
-def test_barts_intervals_cover(design):
-    coverage, _ = measure("bart", design, 300, iterations=3000)
-    assert coverage >= 0.9
+def test_barts_intervals_cover(design, count):
+    assert measure("bart", design, count, iterations=3000)[0] >= least_share(0.9, count)
 
 
+@data_sets(15, 200)
 @pytest.mark.parametrize("design", SPATIAL_DESIGNS)
-@pytest.mark.parametrize(
-    ("estimator", "data_sets", "least"), [("basis", 200, 0.9), ("ipw", 500, 0.85)]
-)
-def test_intervals_cover_on_a_broken_map(estimator, data_sets, least, design):
-    assert measure(estimator, design, data_sets)[0] >= least
+def test_basis_covers_on_a_broken_map(design, count):
+    assert measure("basis", design, count)[0] >= least_share(0.9, count)
 
 
-def test_the_hardest_design_costs_basis_some_coverage():
-    assert measure("basis", HARDEST, 200)[0] >= 0.85
-
-
-def test_ignoring_spatial_errors_does_not():
-    assert measure("basis", "smooth errors", 100, spatial=False)[0] < 0.7
-
-
-@pytest.mark.slow
+@data_sets(25, 500)
 @pytest.mark.parametrize("design", SPATIAL_DESIGNS)
-def test_barts_intervals_cover_on_a_broken_map(design):
-    assert measure("bart", design, 150, iterations=4000)[0] >= 0.85
+def test_ipw_covers_on_a_broken_map(design, count):
+    assert measure("ipw", design, count)[0] >= least_share(0.85, count)
+
+
+@data_sets(15, 200)
+def test_the_hardest_design_costs_basis_some_coverage(count):
+    assert measure("basis", HARDEST, count)[0] >= least_share(0.85, count)
+
+
+@data_sets(15, 100)
+def test_ignoring_spatial_errors_does_not(count):
+    assert measure("basis", "smooth errors", count, spatial=False)[0] < 0.7
+
+
+@data_sets(3, 150)
+@pytest.mark.parametrize("design", SPATIAL_DESIGNS)
+def test_barts_intervals_cover_on_a_broken_map(design, count):
+    assert measure("bart", design, count, iterations=4000)[0] >= least_share(0.85, count)

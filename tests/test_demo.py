@@ -8,7 +8,6 @@ import pytest
 
 import mobex
 from mobex.inputs.schema import Simulation, read_settings
-from mobex.simulate.truth import Truth
 from mobex.simulate.world import simulate_world
 from studies import ROOT
 
@@ -33,7 +32,7 @@ def test_it_resembles_the_medicare_study(demo):
 
 def test_the_truth_is_found_only_with_the_covariates(demo):
     data, shift = demo.cross_section(2013), demo.shift()
-    truth = Truth(demo, 2013).effect(shift)
+    truth = demo.truth(2013)(data, shift)
     adjusted = mobex.fit(data, "basis").effect(shift)
     crude = mobex.fit(replace(data, covariates=data.covariates[[]]), "basis").effect(shift)
     assert abs(adjusted.estimate - truth) < 3 * adjusted.sd
@@ -41,9 +40,10 @@ def test_the_truth_is_found_only_with_the_covariates(demo):
 
 
 def test_the_true_effect_differs_between_areas(demo):
-    truth, dual = Truth(demo, 2013), demo.cross_section(2013).covariates["pct_dual"]
+    truth, data = demo.truth(2013), demo.cross_section(2013)
+    dual = data.covariates["pct_dual"]
     poor, rich = (np.flatnonzero(side) for side in (dual > dual.median(), dual <= dual.median()))
-    assert truth.effect(demo.shift(), rows=poor) > 1.2 * truth.effect(demo.shift(), rows=rich)
+    assert truth(data, demo.shift(), rows=poor) > 1.2 * truth(data, demo.shift(), rows=rich)
 
 
 def test_the_seed_decides_the_world():

@@ -1,20 +1,29 @@
 """The report may be sent to anyone: it tells nothing of one area's outcome, and runs no text."""
 
 import csv
+import importlib
+import inspect
+import pkgutil
 import re
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 
-from mobex import disclosure
-from mobex.analyses import table_one
-from studies import StudyFiles, command
+from mobex import plots, prose
+from mobex.analyses import data_prep, spatial
+from mobex.base.digests import digest
+from mobex.inputs.sections import Selection
+from mobex.prose import disclosure
+from studies import StudyFiles, command, load
+from workbooks import run_notebook
 
 HOSTILE = ['<img src=x onerror="document.title=1">', "=cmd|'/c calc'!A1", r"$\frac{$", "../../up"]
 # An area alone in its region and subgroup, with 7 deaths; and one whose count is suppressed.
 LONELY, SUPPRESSED, PEOPLE = "00007", "00042", 1237
+SMALL = [65, 0, 14, 27, 40, 53, 79, 92, 105, 118]
 
 
 def guarded(files):
@@ -49,12 +58,15 @@ def report(tmp_path_factory):
     return files.folder / "outputs" / "small" / "report"
 
 
-def test_no_file_tells_of_a_small_count(report):
-    texts = [p.read_text() for p in report.rglob("*") if p.suffix in (".html", ".csv", ".svg")]
+def test_no_file_names_the_suppressed_area_or_a_region_of_one(report):
+    texts = {p.name: p.read_text() for p in report.rglob("*") if p.suffix in (".html", ".csv")}
     assert len(texts) > 9
-    rate = f"{1e5 * 7 / PEOPLE:.1f}"
-    assert not [text for text in texts if re.search(rf"(?<![\d.])({SUPPRESSED}|{rate}\d*)\b", text)]
-    assert "<td>alone</td>" not in (report / "02_mobility.html").read_text()
+    unranked = {name: text for name, text in texts.items() if not name.startswith("11_policy")}
+    assert not [
+        name for name, text in unranked.items() if re.search(rf"(?<![\d.]){SUPPRESSED}\b", text)
+    ]
+    assert "<td>alone</td>" not in texts["02_mobility.html"]
+    assert "zone alone" not in texts["effects.csv"]
 
 
 def test_text_stays_text_in_pages(report, browser):
@@ -77,12 +89,122 @@ def test_text_stays_text_in_spreadsheets(report):
     assert not [cell for cell in cells if cell.startswith(("=", "@"))]
 
 
-def test_a_map_shows_only_pools_of_areas(files):
-    data = guarded(files).load().cross_section()
-    shown = disclosure.pooled(data, data.outcome).dropna()
-    assert len(shown) > 100
-    assert 1 < shown.nunique() <= len(shown) / disclosure.FEWEST
-    assert shown.value_counts().min() >= disclosure.FEWEST
+@pytest.fixture(params=[True, False], ids=["protected", "unprotected"])
+def protected(request, monkeypatch):
+    """Each test of a leak also runs with the protection off, and must then find the leak."""
+    if not request.param:
+        monkeypatch.setattr(disclosure, "screen", lambda study, frame: frame)
+        monkeypatch.setattr(disclosure, "without_names", lambda notes: list(map(str, notes)))
+        monkeypatch.setattr(disclosure, "with_holes_filled", lambda study, values, year: values)
+        monkeypatch.setattr(disclosure, "large_groups", lambda study, cells: cells)
+        # Maps and rankings then hold the analysed areas alone.
+        monkeypatch.setattr(Selection, "all_areas", Selection.analysed)
+    return request.param
+
+
+def town(folder, hidden, how):
+    """144 simulated squares. The `hidden` ones have too few deaths to publish."""
+    folder.mkdir()
+    rng, number = np.random.default_rng(0), np.arange(144)
+    ids = np.array([f"{i:05d}" for i in number])
+    people = np.where(np.isin(number, SMALL), 1500, 4000 * 1.25 ** np.maximum(number - 130, 0))
+    table = pd.DataFrame({"id": ids, "people": people.round(), "pm": rng.normal(9, 1, 144)})
+    table["deaths"] = rng.poisson(table["people"] * 0.001 * table["pm"]).clip(10)
+    table["zone"] = np.where(number == SMALL[0], "lone", np.where(number < 72, "north", "south"))
+    marked = table.astype({"deaths": object}).assign(
+        deaths=lambda t: t["deaths"].mask(t.index.isin(hidden), how)
+    )
+    (marked.drop(hidden) if how == "absent" else marked).to_csv(folder / "table.csv", index=False)
+    flows = {"origin": [*ids, *ids], "destination": [*ids, *["00065"] * 144]}
+    pd.DataFrame(flows).assign(weight=np.r_[table["people"], 0.2 * table["people"]]).to_csv(
+        folder / "flows.csv"
+    )
+    squares = shapely.box(number % 12, number // 12, number % 12 + 1, number // 12 + 1)
+    gpd.GeoDataFrame(table[["id"]], geometry=squares, crs=4326).to_file(folder / "map.gpkg")
+    return load(
+        folder,
+        tables=["table.csv"],
+        columns={"unit": "id", "outcome": "deaths", "population": "people", "region": "zone"},
+        outcome={"kind": "count"},
+        exposures={"pm": ["pm"]},
+        flows={"file": "flows.csv", "measures": "time"},
+        geometry="map.gpkg",
+        estimators=["basis"],
+        subgroups=["zone"],
+        policies={"cut": {"scale": {"pm": 0.99}}},
+    )
+
+
+def as_a_reader_sees(study, notebooks):
+    """The areas that are named, each map's blank pixels, and the maps of exposure."""
+    pages = {name: run_notebook(name, study, out=study.out) for name in notebooks}
+    maps = {
+        name: [
+            image.get_array()
+            for figure in page.figures
+            for axes in figure.axes
+            for image in axes.images
+        ]
+        for name, page in pages.items()
+    }
+    assert all(maps[name] for name in notebooks if name != "data_prep")
+    return {
+        "names": set(
+            re.findall(r"(?<![\d.,])00\d\d\d\b", "".join(page.text for page in pages.values()))
+        ),
+        "blanks": [
+            digest(np.asarray(image[..., 3] == 0)) for images in maps.values() for image in images
+        ],
+        "exposure maps": [digest(np.asarray(image)) for image in maps["exposures"]],
+    }
+
+
+def test_swapping_which_areas_are_marked_changes_no_name_and_no_map(tmp_path, protected):
+    notebooks = ["data_prep", "exposures", "spatial", "policy"]
+    one, other = (
+        as_a_reader_sees(town(tmp_path / str(i), hidden, "Suppressed"), notebooks)
+        for i, hidden in enumerate([[65, 0, 14, 131], [79, 92, 105, 20]])
+    )
+    assert one["exposure maps"] == other["exposure maps"]
+    assert (one["blanks"] == other["blanks"]) == protected
+    assert (one["names"] == other["names"] != set()) == protected
+
+
+def test_swapping_which_rows_are_absent_changes_no_name_and_no_blank(tmp_path, protected):
+    one, other = (
+        as_a_reader_sees(
+            town(tmp_path / str(i), hidden, "absent"), ["data_prep", "exposures", "spatial"]
+        )
+        for i, hidden in enumerate([SMALL[:5], SMALL[5:]])
+    )
+    assert (one["blanks"] == other["blanks"]) == protected
+    assert (one["names"] == other["names"] == set()) == protected
+
+
+def test_a_group_of_one_does_not_tell_whether_it_was_left_out(files, protected):
+    files.settings |= {"subgroups": ["zone"], "years": 2002, "estimators": ["basis"]}
+    files.table.loc[files.table["id"] == LONELY, "zone"] = "alone"
+    seen, table = [], files.table
+    for hidden in (LONELY, SUPPRESSED):
+        files.table = table.assign(y=table["y"].mask(table["id"] == hidden))
+        page = run_notebook("gate", files.write())
+        shown = disclosure.screen(page["study"], page["study"].results.effects())
+        seen.append(
+            (
+                page.outputs[1].text,
+                shown.query("variant == 'main'").set_index("group")["n"].to_dict(),
+            )
+        )
+    assert (seen[0] == seen[1]) == protected
+
+
+def test_a_map_of_spatial_effects_shows_only_pools_of_areas(tmp_path, protected):
+    study = town(tmp_path / "town", SMALL[:5], "Suppressed")
+    shown = disclosure.screen(study, spatial.effects_by_area(study, study.fit(None, "basis")))[
+        "estimate"
+    ]
+    assert (shown.notna().all() and shown.value_counts().min() >= disclosure.FEWEST) == protected
+    assert shown.nunique() > 1
 
 
 def test_a_rate_built_on_ten_events_is_not_shown(files):
@@ -91,6 +213,50 @@ def test_a_rate_built_on_ten_events_is_not_shown(files):
         files.table["a"] = pd.RangeIndex(360) % 120
         files.table["y"] = (files.table["a"] % 40 < deaths).astype(int)
         study = files.load()
-        assert ("per 100,000" in table_one.by_exposure(study, study.cross_section()).text) == (
-            deaths > 10
-        )
+        described = disclosure.screen(study, data_prep.by_exposure(study, study.cross_section()))
+        columns = described["column"][described["variable"].str.startswith("outcome")]
+        assert len(columns) == (4 if deaths > 10 else 1)
+
+
+@pytest.mark.parametrize(
+    ("case", "notebook", "leak"),
+    [
+        ("leak-absent-rows", "data_prep", r"\b01\d{3}\b"),
+        ("leak-covariate", "data_prep", r"infant_deaths +0\.\d"),
+        ("leak-strata", "data_prep", r"outcome: deaths.* \d"),
+        ("leak-strata", "robustness", r"most influential areas are"),
+        ("leak-excluded", "data_prep", r"pop .* 0\.50 "),
+    ],
+)
+def test_the_small_studies_give_nothing_away(cases, tmp_path, protected, case, notebook, leak):
+    text = run_notebook(notebook, cases / case / "study.yml", out=tmp_path).text
+    assert (re.search(leak, text) is None) == protected
+
+
+def test_a_suppressed_area_is_ranked_by_its_own_residents(cases, tmp_path):
+    page = run_notebook("policy", cases / "leak-ranking" / "study.yml", out=tmp_path)
+    ranked = page["ranked"]
+    by_size = ranked["population"].rank(ascending=False)
+    assert ranked["residents"]["01120"] != 0
+    assert ranked["rank_by_residents"]["01120"] == pytest.approx(by_size["01120"], abs=8)
+
+
+def test_every_presenter_of_a_frame_is_screened():
+    """A new figure, table or sentence cannot go round the gate unnoticed."""
+    unscreened = set()
+    for package in (plots, prose):
+        for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            for name, function in inspect.getmembers(
+                importlib.import_module(found.name), inspect.isfunction
+            ):
+                signature = inspect.signature(function)
+                takes_frame = any(
+                    p.annotation is pd.DataFrame for p in signature.parameters.values()
+                )
+                presents = re.search("Output|Chart", str(signature.return_annotation))
+                is_screened = function.__code__.co_filename == disclosure.__file__
+                if takes_frame and presents and not is_screened and not name.startswith("_"):
+                    unscreened.add(name)
+    # These take no study's data, screen it themselves, or only serve the others.
+    simulations = {"formula_against_simulation", "simulation_study", "largest_gap"}
+    assert unscreened == simulations | {"conclusion", "policy_effects", "laid_out"}

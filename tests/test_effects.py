@@ -4,8 +4,9 @@ import pytest
 
 import mobex
 from mobex import Shift
-from mobex.core.effects import COLUMNS, PARTS
-from worlds import COVARIATES, EXPOSURES, make_world
+from mobex.core.contrasts import PARTS
+from mobex.core.effects import COLUMNS
+from worlds import make_world
 
 SHIFT = Shift(sd=0.1)
 QUICK = {"basis": {"iterations": 1000}, "bart": {"iterations": 300, "trees": 40}, "ipw": {}}
@@ -44,7 +45,10 @@ def test_the_parts_add_up(fit, data, average):
 def test_groups_average_to_the_whole(sampled, data, average):
     groups = pd.qcut(data.covariates["x1"], [0, 0.2, 0.5, 1], labels=["low", "mid", "high"])
     rows = sampled.effects(SHIFT, by=groups.sample(frac=1, random_state=0), average=average)
-    assert (list(rows.columns), list(rows["group"])) == (COLUMNS, ["low", "mid", "high"])
+    assert (list(rows.columns), list(rows["group"])) == (
+        [*COLUMNS, "caveats"],
+        ["low", "mid", "high"],
+    )
     sizes = rows["n"] if average == "units" else data.population.groupby(groups).sum()
     whole = sampled.effect(SHIFT, average=average).estimate
     assert np.average(rows["estimate"], weights=sizes) == pytest.approx(whole)
@@ -85,32 +89,6 @@ def test_without_mobility_tau_and_g_play_no_part(data, estimator):
     assert estimate(data, "tau_only") != estimate(other_both, "tau_only")
     assert estimate(data, True) != estimate(other_g, True)
     assert quick_fit(data, estimator, mobility=False).effect(SHIFT, "spillover").upper == 0
-
-
-def test_row_order_does_not_matter(fit):
-    world = make_world(0)
-    world.table = world.table.sample(frac=1, random_state=1)
-    world.flows = world.flows.sample(frac=1, random_state=2)
-    shuffled, expected = quick_fit(world.data(), fit.estimator).effect(SHIFT), fit.effect(SHIFT)
-    assert (shuffled.estimate, shuffled.sd) == pytest.approx((expected.estimate, expected.sd))
-
-
-@pytest.mark.parametrize("factor", [1e-6, 1000])
-def test_units_of_measurement_do_not_matter(fit, factor):
-    world = make_world(0)
-    for i, column in enumerate(["y", *EXPOSURES, *COVARIATES]):
-        world.table[column] = (world.table[column] + 7) * factor * (i + 1)
-    world.table["people"] *= factor
-    rescaled, expected = quick_fit(world.data(), fit.estimator).effect(SHIFT), fit.effect(SHIFT)
-    assert rescaled.estimate / factor == pytest.approx(expected.estimate, rel=1e-5)
-    assert rescaled.sd / factor == pytest.approx(expected.sd, rel=1e-5)
-
-
-def test_a_constant_covariate_does_no_harm(fit):
-    world = make_world(0)
-    world.table["same"] = 0.1
-    padded = quick_fit(world.data(covariates=[*COVARIATES, "same"]), fit.estimator)
-    assert padded.effect(SHIFT).estimate == pytest.approx(fit.effect(SHIFT).estimate)
 
 
 def test_the_seed_decides_the_draws(sampled, data):

@@ -1,4 +1,4 @@
-"""The notebooks as files, and under plain papermill and JupyterLab."""
+"""The notebooks as files, under plain papermill, and on studies with little in them."""
 
 import ast
 import json
@@ -7,12 +7,15 @@ import subprocess
 import sys
 
 import jupytext
+import numpy as np
 import pytest
-from playwright.sync_api import expect
 
 import mobex
-from lab import ACTIVATED, JupyterLab, run_all
-from studies import ROOT, command, small_demo
+from lab import ACTIVATED
+from mobex.plots.explorers import Explorer
+from mobex.workbook.notebooks import PAIRS, Notebook
+from studies import ROOT
+from workbooks import run_notebook
 
 SOURCES = sorted((ROOT / "notebooks").glob("*.py"))
 
@@ -37,19 +40,26 @@ def test_a_pair_agrees_and_is_clean(source):
     assert not any(isinstance(node, ast.FunctionDef | ast.ClassDef) for node in nodes)
 
 
-@pytest.mark.parametrize("name", ["05_main_effects", "13_summary"])
-def test_a_notebook_runs_alone_under_plain_papermill(name, files):
-    files.settings["estimators"] = ["basis", "ipw"]
-    parameters = ["-p", "study", files.write(), "-p", "out", "here"]
-    parameters += ["-p", "year", "2001"] * (name != "13_summary")
-    notebook = ROOT / "notebooks" / f"{name}.ipynb"
-    call = [sys.executable, "-m", "papermill", notebook, "done.ipynb", *parameters]
+def test_the_pairs_are_on_record():
+    """Or else a fresh clone could not tell which twin has been edited."""
+    agreed = json.loads((ROOT / "notebooks" / PAIRS).read_text())
+    assert agreed == {path.stem: Notebook.read(path).cells_digest for path in SOURCES}
+
+
+def test_a_notebook_runs_alone_under_plain_papermill(files):
+    files.settings |= {"estimators": ["bart", "ipw"], "options": {"bart": {"iterations": 5000}}}
+    parameters = {"study": str(files.write()), "out": "here", "year": 2001}
+    notebook = ROOT / "notebooks" / "05_main_effects.ipynb"
+    call = [sys.executable, "-m", "papermill", notebook, "done.ipynb", "-y", json.dumps(parameters)]
     subprocess.run(call, check=True, env=ACTIVATED)
-    if name == "13_summary":
-        assert "main_effects (2001 basis" in (files.folder / "done.ipynb").read_text()
-    else:
-        effects = mobex.read_results("here")["main_effects"]
-        assert (set(effects["year"]), set(effects["estimator"])) == ({2001}, {"basis", "ipw"})
+    effects = mobex.read_results("here")["main_effects"]
+    assert (set(effects["year"]), set(effects["estimator"])) == ({2001}, {"bart", "ipw"})
+    outputs = json.dumps([cell.get("outputs") for cell in jupytext.read("done.ipynb").cells])
+    assert not re.search(r"%\||widget-view|stderr", outputs)
+
+
+def test_the_summary_runs_before_anything_else_has(files):
+    assert "main_effects (2001 basis" in run_notebook("summary", files.write()).text
 
 
 @pytest.mark.parametrize(
@@ -70,11 +80,7 @@ def test_a_notebook_runs_alone_under_plain_papermill(name, files):
 def test_a_notebook_runs_alone_on_a_study_with_little_in_it(name, parameters, expected, files):
     files.settings["exposures"] = {"one": ["a"]}
     files.settings["columns"]["covariates"] = ["zone"]
-    given = json.dumps(parameters | {"study": str(files.write())})
-    call = [sys.executable, "-m", "papermill", ROOT / "notebooks" / f"{name}.ipynb", "done.ipynb"]
-    subprocess.run([*call, "-y", given], check=True, env=ACTIVATED)
-    outputs = [cell.get("outputs") for cell in jupytext.read("done.ipynb").cells]
-    assert expected in json.dumps(outputs)
+    assert expected in run_notebook(name[3:], files.write(), interactive=True, **parameters).text
 
 
 def test_a_model_of_counts_runs_through_the_workbook(files):
@@ -83,61 +89,44 @@ def test_a_model_of_counts_runs_through_the_workbook(files):
     files.settings |= {"outcome": {"kind": "count"}, "estimators": ["pymc"], "years": 2002}
     files.settings["options"] = {"pymc": {"likelihood": "poisson", "iterations": 100}}
     files.settings["policies"] = {"cap": {"cap": {"a": 6}}}
-    done = command("run", files.write(), "--jobs", 1, cwd=files.folder)
-    assert done.returncode == 0, done.stderr
+    page = run_notebook("main_effects", files.write())
+    assert any("Rate ratios" in output.html for output in page.outputs)
+    assert run_notebook("policy", files.write()).figures
     effects = files.load().results.effects().query("estimator == 'pymc'")
     assert {"ratio", "gain"} < set(effects["scale"])
-    assert (
-        "Rate ratios"
-        in (files.folder / "outputs/small/report/05_main_effects-2002-pymc.html").read_text()
-    )
 
 
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("lab")
-    with JupyterLab(folder, small_demo(folder)) as server:
-        yield server
-
-
-def choose(label, option):
-    return lambda page: page.get_by_label(label, exact=True).select_option(option)
-
-
-def type_in(label, value):
-    def act(page):
-        page.get_by_label(label, exact=True).fill(value)
-        page.keyboard.press("Enter")
-
-    return act
-
-
-def slide(page):
-    page.locator(".widget-hslider .noUi-handle").first.press("ArrowRight")
-
-
-CONTROLS = {
-    "03_exposures": [choose("Year", "2012"), choose("Pollutant", "so4"), choose("Region", "NY")],
-    "05_main_effects": [
-        choose("Estimator", "bart"),
-        slide,
-        choose("Subgroup", "low pct_dual, low mean_age, low pct_white"),
+@pytest.mark.parametrize(
+    ("notebook", "moves"),
+    [
+        ("exposures", {"year": 2001, "pollutant": "b", "region": "south"}),
+        ("main_effects", {"size": -0.3, "exposures": "one", "group": "zone north"}),
+        ("sensitivity", {"with_exposures": 0.5, "with_outcome": 2.0}),
+        ("policy", {"amount": 6.0, "kind": "Cap at", "region": "north"}),
     ],
-    "09_sensitivity": [slide],
-    "11_policy": [type_in("Amount", "7.5"), choose("Policy", "Cap at"), choose("Region", "MA")],
-}
-
-
-@pytest.mark.parametrize("notebook", CONTROLS)
-def test_moving_a_control_changes_the_number_in_jupyterlab(browser, lab, notebook):
-    page = lab.open(browser, notebook)
-    run_all(page)
-    sentence, picture = page.locator(".widget-html .finding"), page.locator(".widget-html img")
-    for move in CONTROLS[notebook]:
-        before = sentence.inner_text(), picture.get_attribute("src")
-        move(page)
-        expect(sentence).not_to_have_text(before[0], timeout=120_000)
-        expect(picture).not_to_have_attribute("src", before[1], timeout=60_000)
-        numbers = [re.findall(r"\d[\d,.]*", text) for text in (before[0], sentence.inner_text())]
-        assert numbers[1] not in ([], numbers[0])
-    page.close()
+)
+def test_a_control_gives_the_number_of_the_call_that_it_shows(files, notebook, moves):
+    files.table[["a", "b"]] += 5
+    files.settings["columns"]["region"] = "zone"
+    files.settings["exposures"]["one"] = ["a"]
+    files.settings |= {
+        "outcome": {"kind": "rate", "per": 1000},
+        "subgroups": ["zone"],
+        "estimators": ["basis"],
+    }
+    page = run_notebook(notebook, files.write(), interactive=True, noise=False)
+    (explorer,) = (shown for shown in page.shown if isinstance(shown, Explorer))
+    for control, value in moves.items():
+        before = explorer.drawing.sentence
+        explorer.controls[control].value = value
+        sentence, (*setup, call) = explorer.drawing.sentence, explorer.drawing.call.splitlines()
+        exec("\n".join(setup), page.variables)
+        found = np.ravel(eval(call, page.variables))
+        shown = re.findall(r"-?\d+(?:\.\d+)?", sentence.replace(",", "").replace("−", "-"))
+        assert sentence != before
+        assert any(n == f"{found[-1]:.{len(n.partition('.')[2])}f}" for n in shown), sentence
+    if notebook == "policy":
+        explorer.controls["kind"].value = "Cut by percent"
+        for amount in (-5, 150):
+            explorer.controls["amount"].value = amount
+            assert explorer.drawing.figure.text == "A cut is more than 0% and at most 100%."

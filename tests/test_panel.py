@@ -6,6 +6,7 @@ import statsmodels.api as sm
 import mobex
 from mobex.analyses import panel
 from mobex.estimators.basis.model import BasisOptions
+from simulations import covers, data_sets, least_share
 from worlds import EXPOSURES, make_world
 
 SHIFT = mobex.Shift(by={"a": 0.1, "b": 0.1})
@@ -33,11 +34,14 @@ def make_panel(seed, n=600, years=2, regions=25, confounding=1.0, shared_errors=
     return sections, (world.mean(home + 0.1) - world.mean(home)).mean()
 
 
+@data_sets(25, 100)
 @pytest.mark.parametrize(("away_factor", "shrinkage"), [(1, True), (1.5, False)])
-def test_differencing_removes_a_fixed_confounder_despite_falling_trends(away_factor, shrinkage):
+def test_differencing_removes_a_fixed_confounder_despite_falling_trends(
+    away_factor, shrinkage, count
+):
     """Changes say little about G, so the horseshoe would pull a larger away effect down."""
     results = []
-    for seed in range(100):
+    for seed in range(count):
         (then, now), truth = make_panel(seed, away_factor=away_factor)
         fits = (
             mobex.fit(data, "basis", iterations=1000, shrinkage=shrinkage)
@@ -46,8 +50,8 @@ def test_differencing_removes_a_fixed_confounder_despite_falling_trends(away_fac
         effects = [fit.effect(SHIFT) for fit in fits]
         results.append([(e.estimate / truth, e.lower < truth < e.upper) for e in effects])
     (ratio, coverage), (_, yearly_coverage) = np.mean(results, axis=0)
-    assert ratio == pytest.approx(1, abs=0.03)
-    assert coverage >= 0.9
+    assert ratio == pytest.approx(1, abs=0.03 * (100 / count) ** 0.5)
+    assert coverage >= least_share(0.9, count)
     assert yearly_coverage < 0.2
 
 
@@ -93,7 +97,7 @@ def test_areas_missing_from_the_earlier_year_are_counted():
     )
     changes = later.data().changes_since(earlier.data())
     assert (len(changes), changes.join.frame()["lost"].iloc[-1]) == (395, 5)
-    with pytest.raises(mobex.InputError, match="Only `basis`"):
+    with pytest.raises(mobex.InputError, match="cannot fit the changes"):
         mobex.fit(changes, "bart")
 
 
@@ -121,14 +125,15 @@ def test_the_stacked_model_equals_clustered_least_squares_with_dummies(regions, 
     assert effect.upper - effect.lower == pytest.approx(np.ptp(expected.conf_int()), rel=0.015)
 
 
+@data_sets(20, 150)
 @pytest.mark.parametrize(("regions", "shared_errors"), [(5, 0.0), (30, 0.5)])
-def test_stacked_intervals_cover_although_areas_recur(regions, shared_errors):
+def test_stacked_intervals_cover_although_areas_recur(regions, shared_errors, count):
     covered = []
-    for seed in range(150):
+    for seed in range(count):
         years, truth = make_panel(seed, 600, 5, regions, confounding=0, shared_errors=shared_errors)
         effect, _ = panel.stacked_effect(years, SHIFT, options=BasisOptions(iterations=600))
         covered.append(effect.lower < truth < effect.upper)
-    assert np.mean(covered) >= 0.9
+    assert covers(covered, 0.9)
 
 
 def test_the_stacked_model_refuses_an_exposure_that_regions_share():

@@ -8,10 +8,13 @@ from hypothesis import strategies as st
 
 import mobex
 from mobex import Cap, Changes, Scale, Shift
-from mobex.analyses import components, policy, policy_findings, targeting
+from mobex.analyses import components, policy, targeting
 from mobex.inputs.downloads import FOLDER_VARIABLE
+from mobex.prose import policies, scales
 from mobex.workbook.cli import main
+from simulations import covers, data_sets
 from studies import ROOT
+from workbooks import run_notebook
 from worlds import EXPOSURES, make_world
 
 AIR = pd.DataFrame({"pm": [4.0, 8.0, 12.0], "o3": 30.0}, index=["01", "02", "03"])
@@ -68,9 +71,10 @@ def test_weighting_refuses_a_cap_and_a_floor_that_binds(data, estimator):
     assert fit.effect(Shift(sd=-0.05, floor=-99)) == fit.effect(Shift(sd=-0.05))
 
 
-def test_a_regional_cap_is_recovered_inside_and_outside():
+@data_sets(30, 200)
+def test_a_regional_cap_is_recovered_inside_and_outside(count):
     covered = []
-    for seed in range(200):
+    for seed in range(count):
         world = make_world(seed, n=600, curve=0.5, away_factor=1)
         inside, home = np.arange(600) // 20 % 3 == 0, world.table[EXPOSURES].to_numpy()
         capped = np.where(inside[:, None] & [True, False], home.clip(max=1.2), home)
@@ -83,8 +87,7 @@ def test_a_regional_cap_is_recovered_inside_and_outside():
             np.average(gain, weights=people): fit.effect(cap, average="people"),
         }
         covered.append([effect.lower < truth < effect.upper for truth, effect in found.items()])
-    print("total, outside, deaths avoided:", np.mean(covered, axis=0))
-    assert np.mean(covered, axis=0).min() >= 0.9
+    assert covers(covered, 0.9)
 
 
 @pytest.mark.parametrize("estimator", ["basis", "bart"])
@@ -107,7 +110,7 @@ def test_the_ranking_agrees_with_cutting_each_place_in_turn():
     world.table.loc[:4, "y"] = np.nan  # destinations only
     world.flows = world.flows.query("origin != '00009' or destination == '00009'")
     fit, by = mobex.fit(world.data(), "basis"), {"a": -0.001, "b": -0.002}
-    residents, visitors = targeting.cut_effects(fit, Shift(by=by))
+    residents, visitors = targeting.cut_effects(fit, Shift(by=by), fit.data)
     mean = fit.posterior["coefficients"].mean(["chain", "draw"]).to_numpy()
     places, share = fit.data.places.index, fit.data.population / fit.data.population.sum()
     each = pd.DataFrame(
@@ -128,8 +131,12 @@ def named(files):
 
 
 def rows_of(files):
-    (case,), _ = policy.assess(files.load(), 2002)
-    return case, case.rows.query("variant == 'main'").set_index(["scale", "group", "part"])
+    study = files.load()
+    (((chosen, exposures),), _) = policy.of_year(study, 2002)
+    case = policy.assess(study, study.fit(2002, "basis", exposures), chosen)
+    return case, scales.with_gains(study, case).query("variant == 'main'").set_index(
+        ["scale", "group", "part"]
+    )
 
 
 def test_deaths_avoided_and_percentages(named):
@@ -178,31 +185,43 @@ def test_two_exposure_sets_cannot_be_subtracted_either(named):
         assert round(100 * whole["gain"] / whole["percent"], 6) % 20 == 0
 
 
-def test_another_estimator_that_disagrees_holds_back_the_policys_conclusion(named):
-    named.settings["policies"] = {"cut": {"shift": {"a": -0.1, "b": -0.1}}}
-    named.settings |= {"exposure_lag": 0, "other_lags": [0]}
-    study = named.load()
-    rival = study.fit(2002, "ipw").effects(study.shift())
-    study.record(rival.assign(estimate=-2.0, lower=-3.0, upper=-1.0), "main_effects")
-    case, rows = rows_of(named)
-    assert rows["warning"].str.contains("disagree in sign: estimating by ipw").all()
-    assert "would help" not in policy_findings.describe(case.study, case).text
-    ranked = targeting.ranking(case.study, 2002)
-    assert "disagree in sign" in targeting.top_table(case.study, ranked).csv
-    assert "lowering a by" in targeting.describe(case.study, ranked).text
+def checked_policy_page(files):
+    run_notebook("robustness", files.write())
+    return run_notebook("policy", files.write())
 
 
-def test_a_placebo_that_fires_holds_back_the_policys_conclusion(named):
+@pytest.fixture
+def helpful(named):
     named.settings["policies"] = {"cut": {"shift": {"a": -0.1, "b": -0.1}}}
     # These simulated outcomes follow their own year's exposures, and no other's.
     named.settings |= {"exposure_lag": 0, "other_lags": [0]}
-    case, _ = rows_of(named)
-    assert "would help" in policy_findings.describe(case.study, case).text
-    named.table["control"] = named.table["a"] + named.table["y"]
-    named.settings["negative_controls"] = ["control"]
-    case, rows = rows_of(named)
-    assert rows["warning"].str.contains("placebo is not null").all()
-    assert "would help" not in policy_findings.describe(case.study, case).text
+    return named
+
+
+def test_a_policy_gets_its_conclusion_once_the_checks_are_in(helpful):
+    assert "until the robustness notebook has run" in run_notebook("policy", helpful.write()).text
+    assert "the policy would help" in checked_policy_page(helpful).text
+    helpful.settings["outcome"]["higher_is"] = "better"
+    assert "would do harm" in checked_policy_page(helpful).text
+
+
+def test_another_estimator_that_disagrees_holds_back_the_policys_conclusion(helpful):
+    study = helpful.load()
+    other = study.fit(2002, "ipw").effects(study.shift())
+    study.record(other.assign(estimate=-2.0, lower=-3.0, upper=-1.0), "main_effects")
+    page = checked_policy_page(helpful)
+    assert page["effects"][0]["warning"].str.contains("disagree in sign: estimating by ipw").all()
+    assert "the policy would help" not in page.text
+    assert "disagree in sign" in policies.best_places(study, page["ranked"]).csv
+    assert "lowering a by" in page.text
+
+
+def test_a_placebo_that_is_not_null_holds_back_the_policys_conclusion(helpful):
+    helpful.table["control"] = helpful.table["a"] + helpful.table["y"]
+    helpful.settings["negative_controls"] = ["control"]
+    page = checked_policy_page(helpful)
+    assert page["effects"][0]["warning"].str.contains("placebo is not null").all()
+    assert "the policy would help" not in page.text
 
 
 def test_a_policy_beyond_the_data_is_marked_beside_every_number(named):
@@ -210,7 +229,33 @@ def test_a_policy_beyond_the_data_is_marked_beside_every_number(named):
     named.settings["policies"] = {"pristine": {"cap": {"a": 1}}}
     case, rows = rows_of(named)
     assert rows["warning"].str.contains("extrapolates").all()
-    assert "No conclusion" in policy_findings.describe(case.study, case).text
+    assert "extrapolates" in case.fit.effect(case.policy).warning
+    assert "rests on the model's shape" in policies.describe(named.load(), rows.reset_index()).text
+
+
+def test_places_that_are_only_destinations_are_not_ranked(named):
+    own = named.table[["id", "year", "a", "b"]]
+    pd.concat([own, own.assign(id="9" + own["id"])]).to_csv("nation.csv", index=False)
+    named.table = named.table.drop(columns=["a", "b"])
+    named.settings["tables"].append("nation.csv")
+    study = named.load()
+    ranked = targeting.ranking(study, study.fit(2002, "basis"), study.shift(size=-0.05))
+    assert sorted(ranked["rank_by_residents"]) == list(ranked["rank"]) == list(range(1, 121))
+
+
+@pytest.mark.parametrize("estimator", ["basis", "bart"])
+def test_an_area_that_is_left_out_gets_the_effect_that_its_twin_gets(named, estimator):
+    twin = named.table.query("id == '00003'").assign(id="twin", y=np.nan)
+    named.table = pd.concat([named.table, twin])
+    named.flows = pd.concat(
+        [named.flows, named.flows.query("origin == '00003'").replace({"00003": "twin"})]
+    )
+    study = named.load()
+    options = {"iterations": 200}
+    case = policy.assess(study, study.fit(2002, estimator, **options), Scale(by={"a": 0.8}))
+    areas = policy.by_area(study, case)[["estimate", "sd"]]
+    np.testing.assert_allclose(areas.loc["twin"], areas.loc["00003"])
+    np.testing.assert_allclose(areas.drop("twin"), case.fit.unit_effects(case.policy))
 
 
 def test_a_table_of_changes(named):
@@ -244,13 +289,13 @@ def test_no_conclusion_when_the_linear_model_points_the_other_way(
 ):
     monkeypatch.setenv(FOLDER_VARIABLE, str(shared_data / "us-cvd"))
     study = mobex.load_study(ROOT / "params" / "us-cvd.yml", tmp_path)
-    cubic, linear = (study.fit(2008, "basis", degree=degree, spatial=False) for degree in (3, 1))
-    case = policy.Assessment(study, cubic, Cap(at={"pm25": 9}), {"linear": linear})
-    totals = policy_findings.totals(study, case.rows)
-    print(totals[["variant", "estimate", "lower", "upper"]])
+    cubic = study.fit(2008, "basis", degree=3, spatial=False)
+    linear = study.fit(2008, "basis", degree=1, spatial=False, variant="linear")
+    rows = policy.assess(study, cubic, Cap(at={"pm25": 9}), [linear]).rows
+    totals = policies.totals(study, rows)
     assert totals["estimate"].prod() < 0
     assert "opposite sign" in totals["warning"].iloc[0]
-    assert "no conclusion is drawn" in policy_findings.describe(study, case).text
+    assert "no conclusion is drawn" in policies.describe(study, rows).text
 
 
 def test_curves_follow_the_true_response_at_home_and_away():

@@ -1,11 +1,14 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 import mobex
-from mobex.analyses import main_effects, panel, positivity, sensitivity
-from mobex.core.effects import contrast
-from mobex.core.fitting import design_of
+from mobex.analyses import positivity
+from mobex.core.contrasts import contrast
+from mobex.core.designs import design_of
+from mobex.core.positivity import Support
+from workbooks import run_notebook
 from worlds import make_world
 
 
@@ -19,9 +22,9 @@ def normal():
 
 @pytest.mark.parametrize("distance", [0.244, 2.0])
 def test_closed_forms_under_normality(normal, distance):
-    support = positivity.Support(design_of(normal, mobility=False))
+    support = Support(design_of(normal, mobility=False))
     shift = contrast(normal, mobex.Shift(by={"a": distance}), with_away=False)
-    check = support.check(shift)
+    check = support.check(shift)._asdict()
     assert check["distance"] == pytest.approx(distance, rel=0.02)
     assert check["share_beyond_edge"] == pytest.approx(stats.norm.sf(2.326 - distance), rel=0.1)
     # 0.65 and 1.45, the paper's quantiles, for the smaller distance.
@@ -43,17 +46,21 @@ def test_a_shift_that_breaks_an_exact_sum_has_no_support():
     assert checks["share_beyond_edge"].tolist() == [1, 1, 1]
 
 
-def test_an_unsupported_estimate_carries_the_warning(files):
-    files.settings["shift_sd"] = 6
-    study = files.load()
-    effects = main_effects.estimate(study, main_effects.fit_models(study, 2002, "basis"))
-    assert effects["warning"].str.contains("extrapolates").all()
-
-
-def test_so_do_the_panel_and_sensitivity_estimates(files):
-    files.settings |= {"shift_sd": 6, "panel_lags": [1]}
+@pytest.mark.parametrize("notebook", ["main_effects", "panel_differencing", "sensitivity"])
+def test_an_unsupported_estimate_carries_the_warning(files, notebook):
+    files.settings |= {"shift_sd": 6, "panel_lags": [1], "estimators": ["basis"]}
     files.settings["columns"]["region"] = "zone"
-    study = files.load()
-    confounded = sensitivity.estimate(study, sensitivity.analyse(study, 2002, "basis"))
-    for effects in (panel.differenced(study), panel.stacked(study), confounded):
-        assert effects["warning"].str.contains("extrapolates").tolist() in ([True] * 2, [True] * 3)
+    run_notebook(notebook, files.write(), noise=False)
+    warnings = mobex.read_results(files.load().out)[notebook]["warning"]
+    assert len(warnings) >= 4
+    assert warnings.str.contains("extrapolates").all()
+
+
+def test_a_policy_that_moves_each_area_its_own_way_is_judged_on_a_fair_sample(normal):
+    """Every area moves up by its own amount, so the share beyond the edge has a closed form."""
+    amounts = pd.DataFrame({"a": np.linspace(0.01, 3, len(normal))}, normal.units)
+    reach = Support(design_of(normal, mobility=False)).check(
+        contrast(normal, mobex.Changes(by=amounts), with_away=False)
+    )
+    expected = stats.norm.sf(2.326 - amounts["a"]).mean()
+    assert reach.share_beyond_edge == pytest.approx(expected, abs=0.04)

@@ -68,7 +68,7 @@ def test_wonder(published, tmp_path):
     assert (len(study.inputs.units), len(data)) == (len(rows), len(shown))
     assert len(shown) > 0.99 * len(large) > 500
     assert data.events.sum() == pytest.approx(sum(int(row["Deaths"]) for row in shown))
-    assert data.outcome["01001"] == pytest.approx(5.1, abs=0.05)
+    assert data.outcome["01003"] == pytest.approx(3.9, abs=0.05)
     suppressed = sum(row["Deaths"] == "Suppressed" for row in rows)
     assert f"{suppressed:,} marked 'suppressed'" in loose_ends(study)[0].text
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import mobex
-from mobex.core.effects import PARTS
+from mobex.core.contrasts import PARTS
 from mobex.estimators.pymc_basis import horseshoe_model
-from studies import command
+from workbooks import run_notebook
 from worlds import make_world
 
 SHIFT = mobex.Shift(sd=0.1)
@@ -53,19 +53,8 @@ def test_pymc_bart_recovers_an_effect_with_paired_draws():
 
 @pytest.mark.parametrize("estimator", ["pymc", "pymc-bart"])
 def test_both_give_the_main_effects_of_a_study(files, estimator):
-    files.settings["options"] = {estimator: {"iterations": 40}}
-    done = command(
-        "run",
-        files.write(),
-        "--year",
-        2002,
-        "--estimator",
-        estimator,
-        "--notebook",
-        "main_effects",
-        cwd=files.folder,
-    )
-    assert done.returncode == 0, done.stderr
+    files.settings |= {"estimators": [estimator], "options": {estimator: {"iterations": 40}}}
+    run_notebook("main_effects", files.write(), year=2002, estimator=estimator)
     effects = files.load().results.effects()
     assert (len(effects), set(effects["estimator"])) == (10, {estimator})
     assert effects["estimate"].notna().all()

@@ -15,11 +15,12 @@ import psutil
 import pytest
 
 import mobex
-from mobex import digests
+from mobex.base import digests
 from mobex.workbook import kernels
 from mobex.workbook.backends import Local
 from mobex.workbook.execution import Task
 from studies import ROOT, StudyFiles, command
+from workbooks import run_notebook
 from worlds import EXPOSURES
 
 NOTEBOOKS = ["--notebook", "positivity", "--notebook", "main_effects", "--notebook", "policy"]
@@ -68,8 +69,11 @@ def finished(tmp_path_factory):
     return files
 
 
-def test_after_any_interruption_no_kernel_is_left_and_the_next_run_agrees(files, finished):
-    out = small(files).folder / "out"
+def test_after_any_interruption_no_kernel_is_left_and_the_next_run_agrees(
+    files, finished, monkeypatch, tmp_path_factory
+):
+    out, scratch = small(files).folder / "out", tmp_path_factory.mktemp("t")
+    monkeypatch.setenv("TMPDIR", str(scratch))
     moments = [
         (signal.SIGKILL, lambda: True),  # while the kernels start
         (signal.SIGINT, lambda: True),
@@ -91,7 +95,15 @@ def test_after_any_interruption_no_kernel_is_left_and_the_next_run_agrees(files,
         process.send_signal(stop)
         assert process.wait(60) in (-stop, 130)
         wait_for(lambda: not any(map(is_running, started)), 20)  # noqa: B023
+    assert list(scratch.iterdir())
+    half_written = (
+        "from mobex.base.storage import *; import os\n"
+        "with atomically(Path('out/x')) as p: p.touch(); os._exit(1)"
+    )
+    subprocess.run([sys.executable, "-c", half_written], check=False)
+    assert list(out.glob(".*.tmp"))
     assert run(files) == finished.expected
+    assert not [*out.rglob("*.tmp"), *scratch.glob("mobex*")]
 
 
 def test_a_full_disk_fails_loudly_and_costs_nothing(files, finished):
@@ -198,8 +210,21 @@ def test_two_notebooks_may_not_record_the_same_thing(files):
     assert set(files.load().results.effects()["analysis"]) == {"mine", "another"}
 
 
-def test_an_input_that_changes_during_a_run_stops_it(files):
-    own_notebook(files, "14_mine", "open('flows.csv', 'a').write('00001,00002,1')")
+PUT_BACK = """
+import os, pathlib
+flows = pathlib.Path('flows.csv'); text, status = flows.read_text(), flows.stat()
+flows.write_text(text + '00001,00002,1')
+edited = mobex.load_study(study.path, study.out)
+edited.record(edited.fit(2002, 'ipw').effects(edited.shift()), 'mine')
+flows.write_text(text); os.utime(flows, ns=(status.st_atime_ns, status.st_mtime_ns))
+"""
+
+
+@pytest.mark.parametrize(
+    "edit", ["open('flows.csv', 'a').write('00001,00002,1')", PUT_BACK], ids=["left", "put back"]
+)
+def test_an_input_that_changes_during_a_run_stops_it(files, edit):
+    own_notebook(files, "14_mine", edit)
     done = command("run", files.write(), "--notebook", "mine", cwd=files.folder)
     assert done.returncode == 2
     assert "changed during the run" in done.stderr
@@ -218,8 +243,10 @@ def test_a_conclusion_follows_the_estimators_that_it_weighs(files):
 
     alone, with_others = robustness_ran_with("robustness"), robustness_ran_with("main_effects")
     assert alone < with_others
-    files.settings["estimators"] = ["ipw"]
-    assert with_others < robustness_ran_with("robustness")
+    assert (
+        "check is missing"
+        in (files.folder / "outputs/small/report/05_main_effects-2002-ipw.html").read_text()
+    )
 
 
 def test_a_new_year_of_data_refits_only_itself(files):
@@ -262,3 +289,35 @@ def test_init_never_overwrites(tmp_path):
     assert "Wrote 0 files" in command("init", "mine", cwd=tmp_path).stdout
     assert (notebooks / "02_mobility.py").read_text() == "# edited"
     assert "simulate" in (tmp_path / "mine/params/demo.yml").read_text()
+
+
+def test_a_page_that_ran_first_gets_the_doubts_that_are_raised_later(files):
+    files.settings |= {"years": 2002, "estimators": ["ipw"]}
+    chosen = ["--notebook", "main_effects", "--notebook", "robustness"]
+    assert command("run", files.write(), *chosen, cwd=files.folder).returncode == 0
+    report = files.folder / "outputs/small/report"
+    assert "check is missing" in (report / "05_main_effects-2002-ipw.html").read_text()
+    assert "check is missing" in (report / "tables/05_main_effects-2002-ipw-2.csv").read_text()
+
+
+def test_exploring_costs_no_page_and_shares_no_trial(files):
+    shutil.copytree(ROOT / "notebooks", "notebooks")
+    files.settings |= {"years": 2002, "estimators": ["basis", "ipw"]}
+    source, out = files.folder / "notebooks/05_main_effects.py", files.folder / "outputs/small"
+    source.write_text(source.read_text().replace("# fits.append", "fits.append"))
+    assert (
+        command("run", files.write(), "--notebook", "main_effects", cwd=files.folder).returncode
+        == 0
+    )
+    before = (out / "report/effects.csv").read_text()
+    assert before.count("straight lines") == 6
+
+    source.write_text(source.read_text().replace("year = None", "year = 2001"))
+    run_notebook("main_effects", files.write(), year=2001, estimator=["basis", "dr"])
+    run_notebook("main_effects", files.write(), estimator="ipw", edit=('"tau_only", ', ""))
+    assert command("run", files.write(), "--notebook", "mobility", cwd=files.folder).returncode == 0
+    assert {path.name for path in out.glob("report/05*")} == {
+        f"05_main_effects-2002-{name}.html" for name in ("basis", "ipw")
+    }
+    assert (out / "report/effects.csv").read_text() == (out / "effects.csv").read_text() == before
+    assert 2001 in set(mobex.read_results(out)["main_effects"]["year"])

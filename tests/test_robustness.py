@@ -6,20 +6,14 @@ import pytest
 import statsmodels.api as sm
 
 import mobex
-from mobex import effects
-from mobex.analyses import (
-    methods_text,
-    mobility_matters,
-    model_checks,
-    placebos,
-    pooling,
-    specifications,
-    summary,
-    verdict,
-)
+from mobex.analyses import mobility_matters, model_checks, placebos, pooling
 from mobex.analyses.linearised import Linearised
-from mobex.core.fitting import MODELS
+from mobex.core import effects
+from mobex.core.designs import MODELS
+from mobex.prose import methods, notices, scales, verdict
 from mobex.workbook.cli import main
+from simulations import covers, data_sets, least_share
+from workbooks import run_notebook
 from worlds import EXPOSURES, make_spatial_world, make_world
 
 SHIFT = mobex.Shift(by={"a": 0.1, "b": 0.1})
@@ -50,15 +44,14 @@ def placebo_results(seed, confounding):
     ]
 
 
-def test_placebos_are_null_when_the_model_is_right_and_fire_under_a_confounder():
+@data_sets(30, 120)
+def test_placebos_are_null_when_the_model_is_right_and_fire_under_a_confounder(count):
     null, confounded = (
-        np.mean(
-            [list(map(fires, placebo_results(seed, strength))) for seed in range(count)], axis=0
-        )
-        for strength, count in ((0, 120), (1.5, 20))
+        np.mean([list(map(fires, placebo_results(seed, strength))) for seed in range(sets)], axis=0)
+        for strength, sets in ((0, count), (1.5, count // 6))
     )
     print("next year, adjacent air, negative control:", null, confounded)
-    assert null.max() <= 0.1
+    assert 1 - null.max() >= least_share(0.9, count)
     assert confounded.min() >= 0.8
 
 
@@ -76,11 +69,12 @@ def test_an_added_column_is_tested_as_in_least_squares():
     )
 
 
+@data_sets(24, 200)
 @pytest.mark.parametrize("spatial", [False, True])
-def test_the_interval_for_the_mobility_difference_covers(spatial):
+def test_the_interval_for_the_mobility_difference_covers(spatial, count):
     """The target is the true effect less what the simpler model finds in data without noise."""
     covered = []
-    for seed in range(100 if spatial else 200):
+    for seed in range(count // 2 if spatial else count):
         world = (
             make_spatial_world(seed, 1.0, 0.5, 20, 1)
             if spatial
@@ -93,14 +87,14 @@ def test_the_interval_for_the_mobility_difference_covers(spatial):
         truths = [limits[0] - limits[1], limits[0] - limits[2], limits[1] - limits[2]]
         found = mobility_matters.differences(models, SHIFT).values()
         covered.append([e.lower < truth < e.upper for e, truth in zip(found, truths, strict=True)])
-    print("differences cover:", np.mean(covered, axis=0))
-    assert np.mean(covered, axis=0).min() >= 0.9
+    assert covers(covered, 0.9)
 
 
+@data_sets(25, 120)
 @pytest.mark.parametrize("lasting", [0.0, 0.8])
-def test_the_pooled_interval_allows_for_the_same_areas_recurring(lasting):
+def test_the_pooled_interval_allows_for_the_same_areas_recurring(lasting, count):
     results = []
-    for seed in range(120):
+    for seed in range(count):
         world, rng = make_world(seed, away_factor=1), np.random.default_rng([seed, 1])
         base, own, years = world.table[EXPOSURES].to_numpy(), rng.normal(size=400), []
         for _ in range(4):
@@ -115,7 +109,7 @@ def test_the_pooled_interval_allows_for_the_same_areas_recurring(lasting):
         )
     coverage, naive, width = np.mean(results, axis=0)
     print("pooled covers", coverage, "taken as independent", naive, "width", width)
-    assert coverage >= 0.9
+    assert coverage >= least_share(0.9, count)
     assert naive < 0.85 if lasting else width < 0.75
 
 
@@ -137,8 +131,7 @@ def test_predictive_checks_notice_what_the_model_leaves_out():
 def test_region_effects_equal_a_categorical_covariate(files):
     files.settings["columns"]["region"] = "zone"
     files.settings["adjustment_sets"] = {"zones": ["x1", "x2", "zone"]}
-    study = files.load()
-    rows = specifications.estimate(study, Linearised(study.fit(2002, "basis"))).set_index("variant")
+    rows = run_notebook("robustness", files.write())["varied"].set_index("variant")
     assert rows["estimate"]["region_effects"] == pytest.approx(
         rows["estimate"]["adjusted: zones"], abs=0.1 * rows["sd"].min()
     )
@@ -149,6 +142,12 @@ def test_region_effects_equal_a_categorical_covariate(files):
     assert rows["estimate"].nunique() >= len(rows) - 1
 
 
+def recorded(study):
+    return [
+        study.results.estimates(n) for n in ("robustness", "main_effects", "panel_differencing")
+    ]
+
+
 def record(study, year, **intervals):
     rows = [
         mobex.Effect((low + high) / 2, low, high, (high - low) / 3.92, 100).row(
@@ -156,7 +155,7 @@ def record(study, year, **intervals):
             estimator="basis",
             exposures="both",
             mobility=True,
-            spatial=False,
+            spatial=True,
             variant=name,
             choice=f"the choice {name}",
             role="placebo" if name == "next_year" else "specification",
@@ -186,14 +185,15 @@ def record(study, year, **intervals):
 def test_the_conclusion_goes_only_as_far_as_the_checks(files, intervals, expected, warns):
     study = files.load()
     record(study, 2002, **intervals)
-    tables = [summary.recorded(study, name) for name in ("robustness", "main_effects")]
+    tables = recorded(study)
     text = verdict.conclusion(study, *tables).text
     assert expected in text
     assert ("If no confounder" in text) != ("no claim of harm or of benefit" in text)
     headline = pd.read_csv(study.out / "effects.csv").query("analysis == 'main_effects'")
     assert ("disagree in sign: the choice linear" in str(headline["warning"].item())) == warns
     assert (
-        "until the robustness notebook" in verdict.conclusion(study, tables[0][:0], tables[1]).text
+        "until the robustness notebook"
+        in verdict.conclusion(study, tables[0][:0], *tables[1:]).text
     )
 
 
@@ -201,10 +201,10 @@ def test_the_conclusion_answers_for_panels_and_for_each_years_placebos(files):
     study = files.load()
     record(study, 2001, main=(1, 3), next_year=(-1, 1), linear=(np.nan, np.nan))
     record(study, 2002, main=(1, 3), next_year=(0.05, 2))
-    robustness, main_effects = (summary.recorded(study, n) for n in ("robustness", "main_effects"))
-    text = verdict.conclusion(study, robustness, main_effects).text
+    robustness, main_effects, panels = recorded(study)
+    text = verdict.conclusion(study, robustness, main_effects, panels).text
     assert "does harm" in text
-    assert "A placebo fires in 2002" in text
+    assert "A placebo is not null in 2002" in text
     assert "could not be tried in some or all years: the choice linear" in text
     assert list(main_effects["warning"].str.contains("placebo")) == [False, True]
     panels = main_effects[:1].assign(estimate=-2.0, lower=-3.0, upper=-1.0, lag=1)
@@ -217,30 +217,29 @@ def test_no_conclusion_without_neighbours_or_regions(files):
     files.settings |= {"exposure_lag": 0, "other_lags": [0]}
     for region, concludes in ((None, False), ("zone", True)):
         files.settings["columns"]["region"] = region
-        study = files.load()
-        rows = specifications.estimate(study, Linearised(study.fit(2002, "basis")))
-        assert ("does harm" in verdict.conclusion(study, rows).text) == concludes
-        assert ("check is missing" in verdict.doubts(study, 2002, "both")) != concludes
+        page = run_notebook("robustness", files.write())
+        assert ("does harm" in page.text) == concludes
+        warning = page["study"].fit(2002, "ipw").effect(page["shift"]).warning
+        assert ("check is missing" in warning) != concludes
 
 
 def test_a_look_at_an_unlisted_year_leaves_the_front_page_alone(files):
     files.settings["years"] = 2002
     study = files.load()
     record(study, 2001, main=(-3, -1))
-    assert list(summary.recorded(study, "main_effects")["year"]) == [2001]
+    assert list(study.results.estimates("main_effects", 2001)["year"]) == [2001]
     record(study, 2002, main=(1, 3))
-    assert list(summary.recorded(study, "main_effects")["year"]) == [2002]
-    assert "leaves out 2001" in summary.gaps(study).text
+    assert list(study.results.estimates("main_effects")["year"]) == [2002]
+    assert "leaves out 2001" in notices.gaps(study, []).text
 
 
 def test_scales_and_methods_follow_the_settings(files):
     files.settings |= {"options": {"basis": {"degree": 1}}, "exposures": {"one": ["a"]}}
     files.settings["flows"] |= {"measures": "people", "time_away": 0.3}
     study = files.load()
-    yearly = effects.combined(
-        (study.fit(y, "basis").effects(study.shift()) for y in study.years), ""
-    )
-    rows = pooling.estimate(study, yearly).set_index("scale")["estimate"]
+    yearly = mobex.combine(study.fit(y, "basis").effects(study.shift()) for y in study.years)
+    pooled = scales.with_percent(study, pooling.estimate(study, yearly, yearly[:0]), yearly)
+    rows = pooled.set_index("scale")["estimate"]
     home = study.cross_section().home["a"]
     assert rows["outcome"] == pytest.approx(yearly["estimate"].mean())
     assert rows["per_unit"] == pytest.approx(rows["outcome"] / study.shift().by["a"])
@@ -248,7 +247,7 @@ def test_scales_and_methods_follow_the_settings(files):
     # The mean outcome is rounded, to one area's worth at most, so as to give none of them away.
     baseline, exact = 100 * rows["outcome"] / rows["percent"], files.table["y"][120:].mean()
     assert 1e-9 < abs(baseline / exact - 1) < 0.5 / 120
-    text = methods_text.paragraph(study, yearly).text
+    text = methods.paragraph(study, yearly).text
     for phrase in (
         "120 areas",
         "2001, 2002",
@@ -268,3 +267,13 @@ def test_check_catches_a_missing_column(files, capsys, settings):
     files.settings |= settings
     assert main(["check", str(files.write())]) == 2
     assert "unknown column 'x3'" in capsys.readouterr().err
+
+
+def test_an_effect_per_interquartile_range_is_judged_at_that_size(files):
+    """The covariate leaves so little of the exposure that a whole range is beyond the data."""
+    files.table["x1"] = files.table["a"] + 0.2 * files.table["x2"].to_numpy()[::-1]
+    files.settings |= {"exposure_lag": 0, "exposures": {"one": ["a"]}, "years": 2002}
+    study = files.load()
+    yearly = study.fit(2002, "basis").effects(study.shift())
+    warnings = pooling.estimate(study, yearly, yearly).set_index("scale")["warning"]
+    assert list(warnings[["outcome", "per_iqr"]].str.contains("extrapolates")) == [False, True]

@@ -1,6 +1,7 @@
 """`mobex run` from a study file to the report, with real kernels and real sampling."""
 
 import json
+import re
 import shutil
 from collections import Counter
 
@@ -79,7 +80,7 @@ def test_the_report_is_whole_and_needs_no_network(browser, folder, out):
         page.goto(link)
         text = page.inner_text("main")
         assert text.startswith("Simulated data.")
-        assert "$" not in text
+        assert not re.search(r"\$|slider|menus|JupyterLab", text)
         assert str(folder) not in page.content()
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 500)")
         if "95% interval" in text:
@@ -147,6 +148,7 @@ def test_a_workbooks_own_notebook_runs_and_its_failure_is_named(files):
     assert files.load().results.table("mobility").empty
 
     (report / "notes.txt").write_text("mine")
+    (report / "99_mine.html").write_text("mine too")
     files.settings["shift_sd"] = 0.1
     assert command("run", files.write(), "--notebook", "summary", cwd=files.folder).returncode == 0
     assert {path.name for path in report.glob("*.*")} == {
@@ -154,4 +156,6 @@ def test_a_workbooks_own_notebook_runs_and_its_failure_is_named(files):
         "effects.csv",
         "report.css",
         "notes.txt",
+        "99_mine.html",
     }
+    assert {path.name.split("-")[0] for path in report.glob("*/*")} == {"index"}

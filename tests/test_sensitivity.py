@@ -1,12 +1,22 @@
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
+from hypothesis import given
+from hypothesis import strategies as st
 
 import mobex
 from mobex.analyses import noisy_mobility
-from mobex.analyses.confounding import Benchmarks, Bound, bias_draws, robustness_value
+from mobex.analyses.confounding import (
+    Benchmarks,
+    Confounder,
+    bias_draws,
+    robustness_value,
+    widening,
+)
 from mobex.analyses.sensitivity import Sensitivity
 from mobex.estimators.linear import whitening
+from workbooks import run_notebook
 from worlds import make_spatial_world, make_world
 
 SHIFT = mobex.Shift(sd=0.05)
@@ -15,26 +25,69 @@ SHIFT = mobex.Shift(sd=0.05)
 def test_worked_values():
     whiten, s = whitening(np.array([[1.16, 1.02], [1.02, 1.09]])), 1.100933
     d, step = np.array([0.4, 0.3]) @ whiten, np.array([0.05, 0.05]) @ whiten
-    bound, distance = Bound.like(d @ d, 0.114136), np.linalg.norm(step)
+    bound, distance = Confounder.bound(d @ d, 0.114136), np.linalg.norm(step)
     found = [
         *bound,
         bound.gamma(s),
         distance,
-        bound.worst_bias(s, distance),
+        bound.largest_bias(s, distance),
         robustness_value(0.02, s, distance),
     ]
-    assert found == pytest.approx(
-        [0.151786, 0.174954, False, 0.5, 0.048412, 0.009431, 0.311387], abs=2e-6
-    )
+    assert found == pytest.approx([0.151786, 0.174954, 0.5, 0.048412, 0.009431, 0.311387], abs=2e-6)
     draws = bias_draws(np.random.default_rng(0), d, step, bound, 0.5, 10**12, (100_000,))
     assert (draws.min(), draws.max()) == pytest.approx((-0.0078125, 0.0078125), rel=1e-3)
     assert draws.std() == pytest.approx(0.0078125 / np.sqrt(3), rel=0.01)
 
 
-def test_where_the_bound_is_undefined_the_plain_benchmark_stands_in():
-    assert Bound.like(1.5, 0.1) == pytest.approx((0.6, 0.1, True))
-    assert Bound.like(0.6, 0.1, k_exposures=2.5) == pytest.approx((0.6, 0.1, True))
-    assert not Bound.like(0.99, 0.1).plain
+def test_the_plain_benchmark_exists_where_the_bound_does_not():
+    assert Confounder.benchmark(1.5, 0.1) == pytest.approx((0.6, 0.1))
+    assert Confounder.benchmark(0.6, 0.1, (2.5, 3)) == pytest.approx((0.6, 0.3))
+    assert Confounder.bound(0.6, 0.1, (2.5, 1)).largest_bias(1, 1) == np.inf
+    assert np.isfinite(Confounder.bound(0.99, 0.1).largest_bias(1, 1))
+
+
+def test_the_averaged_interval_matches_simulated_sums():
+    rng = np.random.default_rng(0)
+    biases = rng.uniform(-3, 3, 400_000)
+    upper = np.quantile(2 * rng.normal(size=400_000) + biases, 0.975)
+    assert widening(2, biases) == pytest.approx(upper - 1.96 * 2, abs=0.03)
+
+
+@pytest.fixture(scope="module")
+def case(data):
+    fit = mobex.fit(data, "basis")
+    return Sensitivity(fit, SHIFT, Benchmarks(fit, SHIFT))
+
+
+@given(st.tuples(*[st.floats(0, 6)] * 2), st.tuples(*[st.floats(0, 3)] * 2))
+def test_a_stronger_confounder_never_gives_a_narrower_interval(case, strength, more):
+    weaker, stronger = (case.effects(tuple(k)) for k in (strength, np.add(strength, more)))
+    assert (stronger["lower"] <= weaker["lower"] + 1e-9).all()
+    assert (stronger["upper"] >= weaker["upper"] - 1e-9).all()
+
+
+def test_the_worst_case_is_over_all_covariates():
+    """x3 goes with a less b, so leaving it out hardly moves their joint effect. Its like could."""
+    world = make_world(0, 2000)
+    x3 = np.random.default_rng(1).normal(size=2000)
+    world.table[["a", "b", "y"]] += np.outer(x3, [0.33, -0.33, 3])
+    world.table["x3"] = x3
+    fit = mobex.fit(world.data(covariates=["x1", "x2", "x3"]), "basis")
+    case = Sensitivity(fit, SHIFT, Benchmarks(fit, SHIFT))
+    rows, each = case.effects().set_index("variant"), case.by_covariate()
+    assert list(rows["like"][1:]) == ["x1", "x3", "x3"]
+    for rule in ("benchmark", "worst_case"):
+        assert rows["upper"][rule] - rows["upper"]["main"] == pytest.approx(each[rule].max())
+
+
+def test_a_worst_case_without_a_bound_is_recorded_as_such(files):
+    run_notebook(
+        "sensitivity", files.write(), estimator="basis", noise=False, strength_with_exposures=50
+    )
+    study = files.load()
+    worst = pd.read_csv(study.out / "effects.csv").query("variant == 'worst_case'").iloc[0]
+    assert (worst["lower"], worst["upper"]) == (-np.inf, np.inf)
+    assert [record.parameters for record in study.results.current()] == [{"strength": [50, 1.0]}]
 
 
 @pytest.fixture(scope="module")
@@ -100,9 +153,7 @@ def test_the_effective_shift_predicts_the_bias_of_a_planted_confounder(make):
         - fit.effect(SHIFT).estimate
     )
     assert moved == pytest.approx(0.3 * np.linalg.norm(found.step(fit)), rel=0.1)
-    assert np.linalg.norm(found.step(fit)) != pytest.approx(
-        np.linalg.norm(found.mean_step), rel=0.02
-    )
+    assert found.step(fit) != pytest.approx(found.mean_step, rel=0.02)
 
 
 def test_the_worst_case_bounds_the_bias_from_a_hidden_twin_of_a_covariate():
@@ -114,9 +165,11 @@ def test_the_worst_case_bounds_the_bias_from_a_hidden_twin_of_a_covariate():
         world.table["y"] += world.mean(confounded) - world.mean(home) + 0.7 * hidden
         world.table[["a", "b"]] = confounded
         fit = mobex.fit(world.data(), "basis")
-        fitted, average, worst = Sensitivity(fit, SHIFT, Benchmarks(fit, SHIFT)).rows()
-        assert worst["lower"] < world.truth(0.05) < fitted["lower"]
-        assert worst["lower"] < average["lower"] < fitted["lower"]
+        fitted, average, plain, worst = Sensitivity(fit, SHIFT, Benchmarks(fit, SHIFT)).effects()[
+            "lower"
+        ]
+        assert worst < world.truth(0.05) < fitted
+        assert worst < plain < average < fitted
 
 
 def test_a_categorical_covariate_is_one_benchmark():
@@ -141,19 +194,20 @@ def test_beta_noise_keeps_means_bounds_and_constants():
 
 @pytest.mark.parametrize("make", [make_world, make_spatial_world])
 def test_a_noisy_replicate_matches_a_full_refit_with_dg_held_fixed(make):
-    data = make(0).data()
-    fit = mobex.fit(data, "basis", degree=1, shrinkage=False, iterations=20_000)
-    found = noisy_mobility.replicate(fit, SHIFT, levels=[1.0], replicates=1).set_index("noise_in")
-    rng = np.random.default_rng(fit.seed)
-    noisy = data.replace(
-        time_at_home=noisy_mobility.blur_shares(rng, data.time_at_home.to_numpy(), 1.0),
-        away=noisy_mobility.blur_columns(rng, data.away.to_numpy(), 1.0),
-    )
-    refit = mobex.fit(noisy, "basis", degree=1, shrinkage=False, iterations=20_000).effect(SHIFT)
-    assert found["estimate"]["nothing"] == pytest.approx(
-        fit.effect(SHIFT).estimate, abs=0.05 * refit.sd
-    )
-    assert found["estimate"]["both"] == pytest.approx(refit.estimate, abs=0.1 * refit.sd)
+    errors, options = [], {"degree": 1, "shrinkage": False, "iterations": 8000}
+    for seed in range(4):
+        data = make(seed).data()
+        fit = mobex.fit(data, "basis", **options)
+        found = noisy_mobility.replicate(fit, SHIFT, levels=[1.0], replicates=1)
+        found, rng = found.set_index("noise_in"), np.random.default_rng(fit.seed)
+        noisy = data.replace(
+            time_at_home=noisy_mobility.blur_shares(rng, data.time_at_home.to_numpy(), 1.0),
+            away=noisy_mobility.blur_columns(rng, data.away.to_numpy(), 1.0),
+        )
+        refit = mobex.fit(noisy, "basis", **options).effect(SHIFT)
+        errors.append((found["estimate"]["both"] - refit.estimate) / refit.sd)
+    assert np.sqrt(np.mean(np.square(errors))) < 0.1
+    assert found["estimate"]["nothing"] == pytest.approx(fit.effect(SHIFT).estimate)
     assert found["away_noise"]["both"] == pytest.approx(
         ((noisy.away - data.away).std() / data.away.std()).mean()
     )

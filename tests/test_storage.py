@@ -7,8 +7,11 @@ import pandas as pd
 import pytest
 
 import mobex
+from mobex.base.digests import LIBRARY, logic_of
 from mobex.core.effects import COLUMNS
 from mobex.estimators.convergence import arviz
+from mobex.study.study import CALCULATIONS
+from workbooks import run_notebook
 
 
 @pytest.fixture
@@ -93,17 +96,78 @@ def test_a_pooled_result_depends_on_the_years_and_any_result_on_all_options(stud
     assert files.load().results.effects().empty
 
 
-def test_a_version_1_record_opens(tmp_path):
-    row = {"analysis": "main_effects", "year": 2001, "estimate": 0.25, "ess": None}
-    labels = {"analysis": "main_effects", "year": 2001, "estimator": "ipw", "fingerprint": "0"}
-    stored = {"format_version": 1, "simulated": True, "listed": True, "rows": [row]} | labels
-    path = tmp_path / "results" / "main_effects-2001-ipw.json"
-    path.parent.mkdir()
-    path.write_text(json.dumps(stored))
-    assert mobex.read_results(tmp_path)["main_effects"]["estimate"].tolist() == [0.25]
-    path.write_text(json.dumps(stored | {"format_version": 99}))
+def write_version_1(folder, analysis, rows):
+    labels = {"analysis": analysis, "year": 2001, "estimator": "basis"}
+    usual = (
+        dict.fromkeys(COLUMNS) | labels | {"exposures": "both", "mobility": True, "spatial": True}
+    )
+    usual |= {
+        "policy": "shift",
+        "group": "all",
+        "part": "total",
+        "average": "units",
+        "scale": "outcome",
+    }
+    stored = {
+        "format_version": 1,
+        "fingerprint": analysis,
+        "simulated": False,
+        "listed": True,
+    } | labels
+    path = folder / "results" / f"{analysis}-2001-basis.json"
+    path.parent.mkdir(exist_ok=True, parents=True)
+    path.write_text(json.dumps(stored | {"rows": [usual | {"warning": ""} | row for row in rows]}))
+    return path
+
+
+def test_version_1_records_open_whole(tmp_path):
+    main = {"variant": "main", "estimate": 2.0, "lower": 1.0, "upper": 3.0, "n": 9}
+    other = {"variant": "linear", "estimate": -2.0, "lower": -3.0, "upper": -1.0, "choice": "lines"}
+    write_version_1(tmp_path, "main_effects", [main | {"warning": "not converged (as it was)"}])
+    write_version_1(
+        tmp_path, "policy", [main | {"warning": "specifications disagree in sign: lines"}]
+    )
+    path = write_version_1(
+        tmp_path, "robustness", [r | {"role": "specification"} for r in (main, other)]
+    )
+    results = mobex.read_results(tmp_path)
+    assert results["main_effects"][["estimate", "n", "warning"]].to_numpy().tolist() == [
+        [2.0, 9, "not converged (as it was); specifications disagree in sign: lines"]
+    ]
+    assert list(results["policy"]["warning"]) == ["specifications disagree in sign: lines"]
+    assert list(results["robustness"]["choice"].fillna("")) == ["", "lines"]
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
     with pytest.raises(mobex.InputError, match="newer mobex"):
         mobex.read_results(tmp_path)
+
+
+def test_a_record_is_current_while_the_records_that_it_read_are(files):
+    files.settings["estimators"] = ["basis"]
+    run_notebook("main_effects", files.write(), year=2001)
+    run_notebook("summary", files.write())
+    assert "summary" in set(effects_csv(files.load())["analysis"])
+    run_notebook("main_effects", files.write(), year=2001)
+    assert "summary" in set(effects_csv(files.load())["analysis"])
+    run_notebook("main_effects", files.write(), year=2002)
+    assert "summary" not in set(effects_csv(files.load())["analysis"])
+
+
+def test_comments_and_wording_outdate_no_result():
+    source = (
+        'def f(x):\n    """Old."""\n    if x:\n        raise ValueError("old")\n    return x + 1\n'
+    )
+    reworded = "# A comment.\n" + source.replace("ld", "ther").replace("x + 1", "(x+1)")
+    assert logic_of(source) == logic_of(reworded) != logic_of(source.replace("1", "2"))
+    calculating = {path for pattern in CALCULATIONS for path in LIBRARY.glob(pattern)}
+    assert LIBRARY / "analyses/gate.py" in calculating
+    assert not calculating & {
+        LIBRARY / name for name in ("base/wording.py", "plots/maps.py", "prose/verdict.py")
+    }
+
+
+def test_a_warning_that_the_user_wrote_is_kept(study):
+    study.record(record(study, 2001).assign(warning="my own doubt"), "mine")
+    assert effects_csv(study)["warning"].tolist() == ["my own doubt"]
 
 
 def test_estimates_with_the_same_labels_are_refused(study):

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import mobex
-from mobex.analyses import availability, components, gate, summary
+from mobex.analyses import gate
+from mobex.prose import findings, notices
+from workbooks import run_notebook
 
 
 @pytest.fixture
@@ -25,15 +27,18 @@ def test_empty_cells_and_missing_values_are_named(files):
     files.table["twin"] = files.table["x1"]
     files.table.loc[files.table["x1"][240:].agg(["idxmin", "idxmax"]), "twin"] = np.nan
     files.settings["subgroups"] = ["x1", "twin"]
-    text = gate.describe_groups(gate.groups(files.load(), 2002)).text
+    study = files.load()
+    cells = gate.groups(study, 2002)
+    text = findings.groups(study, cells).text
     assert "no estimate: low x1, high twin; high x1, low twin" in text
-    assert "2 areas lack a value" in text
+    assert (cells.isna().sum(), "in no group" in text) == (2, True)
 
 
 def test_the_difference_is_taken_draw_by_draw(files):
     study = files.load()
     cells = gate.groups(study, 2002)
-    rows, fit = gate.estimate(study, 2002, cells, "bart"), study.fit(2002, "bart")
+    fit = study.fit(2002, "bart")
+    rows = gate.estimate(study, fit, study.shift(), cells)
     ranked = gate.ranks(rows)
     assert list(ranked["rank"]) == [1, 2, 3, 4]
     assert ranked["estimate"].is_monotonic_decreasing
@@ -43,8 +48,8 @@ def test_the_difference_is_taken_draw_by_draw(files):
     )
     expected = np.quantile(high.draws - low.draws, [0.025, 0.975])
     np.testing.assert_allclose(rows.iloc[-1][["lower", "upper"]].astype(float), expected)
-    study.record(rows)
-    gap = gate.extremes(summary.recorded(study, "gate")).query("series == 'difference'")
+    study.record(rows, "gate")
+    gap = gate.extremes(study.results.estimates("gate")).query("series == 'difference'")
     np.testing.assert_allclose(gap[["lower", "upper"]].iloc[0], expected)
 
 
@@ -56,14 +61,15 @@ def test_subgroups_and_components_refit_nothing(files, monkeypatch):
     monkeypatch.setattr(
         mobex.Fit, "sample", lambda fit: pytest.fail("refitted") if fit.is_sampled else fit
     )
-    assert set(gate.estimate(study, 2002, gate.groups(study, 2002))["estimator"]) == {
+    assert set(run_notebook("gate", study)["effects"]["estimator"]) == {
         "basis",
         "bart",
     }
-    rows = components.estimate(study, 2002).set_index(["estimator", "policy"])
+    page = run_notebook("components", study)
+    rows = page["effects"].set_index(["estimator", "policy"])
     assert rows["estimate"]["bart", "pair"] == pytest.approx(whole["bart"])
     assert rows["estimate"]["basis"][["a", "b"]].sum() == pytest.approx(whole["basis"])
-    assert rows["distance"]["basis"].nunique() == 3
+    assert page["reach"]["distance"].nunique() == 3
 
 
 def test_a_group_named_like_a_formula_stays_text_in_effects_csv(files):
@@ -78,7 +84,22 @@ def test_a_group_named_like_a_formula_stays_text_in_effects_csv(files):
 def test_what_a_study_cannot_support_is_skipped_with_its_key(files):
     files.settings |= {"subgroups": [], "components": {}, "exposures": {"one": ["a"]}}
     study = files.load()
-    text = summary.gaps(study).text
+    text = notices.gaps(study, []).text
     for key in ("subgroups", "exposures", "panel_lags", "columns.region", "geometry"):
         assert f"The key `{key}` turns this on" in text
-    assert availability.estimators(study, "gate", "all") == []
+    assert study.resolve_estimators("all", ["subgroups"]) == []
+
+
+@pytest.mark.parametrize("shift_sd", [0.4, -0.4])
+@pytest.mark.parametrize(("higher_is", "sign"), [("worse", 1), ("better", -1)])
+def test_the_most_harmed_rank_first_whichever_way_things_run(files, higher_is, sign, shift_sd):
+    table = files.table
+    table["y"] = sign * (table["a"] * np.where(table["zone"] == "south", 8, 1) + 0.1 * table["y"])
+    files.settings["columns"]["covariates"] = ["zone"]
+    files.settings |= {"subgroups": ["zone"], "exposure_lag": 0, "shift_sd": shift_sd}
+    files.settings["outcome"] = {"higher_is": higher_is}
+    page = run_notebook("gate", files.write(), estimator="bart")
+    assert "most harm in areas with zone south, and least in those with zone north" in page.text
+    assert "do not show that the two differ" not in page.text
+    extremes = gate.extremes(page["effects"]).set_index("series")["group"]
+    assert extremes["most harmed"] == "zone south"

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from mobex.analyses import bias_formulas as formulas
 from mobex.simulate import appendix_e, bias_trials, nonlinear
+from mobex.simulate import bias_formulas as formulas
 from mobex.simulate.bias_formulas import Moments
 
 

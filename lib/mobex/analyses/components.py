@@ -28,7 +28,7 @@ def shifts(whole: Shift, parts: Mapping[str, Sequence[str]]) -> list[Shift]:
 
 
 def curves(fits: Iterable[Fit]) -> pd.DataFrame:
-    """For each estimator that has draws, each exposure's `curve` from the first fit that holds it."""
+    """For each estimator with draws, each exposure's `curve` from the first fit that has it."""
     found: dict[tuple[str, str], list[Row]] = {}
     for fit in (fit for fit in fits if fit.is_sampled):
         for exposure in fit.data.home:
@@ -44,7 +44,8 @@ def curve(fit: Fit, exposure: str) -> list[Row]:
     """
     assert isinstance(fit.model, OutcomeModel)
     column, observed = fit.data.home.columns.get_loc(exposure), fit.design.observed
-    areas = np.argsort(fit.design.rank)[:: max(1, len(fit.data) // CURVE_AREAS)]
+    step = max(1, len(fit.data) // CURVE_AREAS)
+    areas = np.argsort(fit.design.rank)[step // 2 :: step]
     shares, rows = np.full(len(areas), 1 / len(areas)), []
 
     def at(side: int, level: float) -> Exposures:

@@ -25,7 +25,7 @@ def joins(study: Study) -> pd.DataFrame:
 
 
 def lost_regions(study: Study) -> dict[str, list[str]]:
-    """By reason, such as a missing covariate: the regions that it costs all their areas in a year."""
+    """By reason, such as a missing covariate: the regions that lose every area in a year."""
     if not (column := study.settings.columns.region):
         return {}
     regions, lost = study.inputs.latest(column), defaultdict[str, set[str]](set)

@@ -7,7 +7,7 @@ from mobex.study.study import Study
 
 
 def by_area(study: Study, year: int | None) -> pd.DataFrame:
-    """`home` (W) and `away` (G), for each `exposure` and every `unit` that has it, analysed or not."""
+    """`home` (W) and `away` (G), of each `exposure` in every `unit`, analysed or not."""
     inputs, years = study.inputs, study.exposure_years(year)
     frames: dict[str, pd.DataFrame] = {}
     network, column = inputs.network(years), inputs.columns.region

@@ -57,8 +57,10 @@ class _Quote(NamedTuple):
     @property
     def whole(self) -> Shift:
         """The change that the number then claims to describe."""
+        if self.scale == "outcome":
+            return self.probe
         amounts = {name: self.factor * step for name, step in dict(self.probe.by or {}).items()}
-        return Shift(by=amounts, floor=-math.inf, name=self.probe.name)
+        return Shift(by=amounts, name=self.probe.name)
 
 
 def _quotes(shift: Shift, data: CrossSection) -> list[_Quote]:

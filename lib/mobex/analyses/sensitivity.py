@@ -67,8 +67,8 @@ class Sensitivity:
         )
 
     def effects(self, strength: Strength = (1.0, 1.0)) -> pd.DataFrame:
-        """As fitted; on average, with a confounder `like` the covariate that moves the estimate most;
-        and widened by the largest bias over all covariates, by either rule."""
+        """As fitted; on average, with a confounder `like` the covariate that moves the estimate
+        most; and widened by the largest bias over all covariates, by either rule."""
         fit, table = self.fit, self.by_covariate(strength)
         rows = [fit.row(self.effect)]
         if len(table):

@@ -42,7 +42,9 @@ class Specification:
         **options: Any,
     ) -> None:
         self.choice, self.needs, self.options = choice, needs, options
-        self.columns: dict[str, Any] = {} if covariates is None else {"covariates": list(covariates)}
+        self.columns: dict[str, Any] = (
+            {} if covariates is None else {"covariates": list(covariates)}
+        )
         self.lags, self.time_away = lags, time_away
         self.region_effects, self.without_influential = region_effects, without_influential
 
@@ -86,7 +88,7 @@ def other_time_away(study: Study) -> dict[str, float]:
 def estimate(
     study: Study, main: Linearised, policy: Policy, specifications: Mapping[str, Specification]
 ) -> pd.DataFrame:
-    """The main model's row, and one for each `variant`. One that cannot be fitted has no numbers."""
+    """The main model's row, and one for each `variant`. One that cannot be fitted is empty."""
     first, estimator = main.fit, main.fit.estimator
     headline = first.effect(policy)
     rows = [first.row(headline, choice="the study's own choices")]

@@ -100,6 +100,7 @@ class Fit:
         # A study adds what its other estimates say against this one and, if simulated, the truth.
         self.doubts: tuple[Caveat, ...] = ()
         self.truth: Callable[[CrossSection, Policy, Part, Average, np.ndarray], float] | None = None
+        self._checked: tuple[Policy | None, dict[Part, tuple[Caveat, ...]]] = None, {}
         self.options = parse_options(estimator, options)
         self.design = design_of(data, self.mobility, self.spatial)
         self.model = kind.create(self.design, self.options, self.seed)
@@ -224,6 +225,7 @@ class Fit:
                 effect = self.group_effect(policy, groups[group], one_part, one_average)
             except UnsupportedShiftError as refusal:
                 effect = Effect.refused(str(refusal), len(groups[group]))
+                effect = effect.with_caveats(self.caveats(policy, one_part))
             labels = {"group": group, "part": one_part, "average": one_average}
             rows.append(self.row(effect, policy=policy.name, **labels))
         return effects.frame(rows)
@@ -240,7 +242,13 @@ class Fit:
 
     def caveats(self, policy: Policy, part: Part = "total") -> tuple[Caveat, ...]:
         """Those that hold for any estimate of a policy's effect from this fit."""
-        return (*positivity.caveats(self.data, policy, part, self.mobility), *self.doubts)
+        # A table asks about one policy for each of its groups and averages.
+        if policy is not self._checked[0]:
+            self._checked = policy, {}
+        by_part = self._checked[1]
+        if part not in by_part:
+            by_part[part] = positivity.caveats(self.data, policy, part, self.mobility)
+        return (*by_part[part], *self.doubts)
 
     def rate_ratio(
         self, policy: Policy, part: Part = "total", average: Average = "people"

@@ -23,7 +23,7 @@ MOST_BEYOND_EDGE = 0.9
 # A policy that someone may act on is held to this too.
 MOST_CHANGE_BEYOND_EDGE = 0.5
 # When each unit moves its own way, this many of them are set against this many rows, not all n.
-SAMPLED_UNITS, REFERENCE_ROWS = 1000, 2000
+SAMPLED_UNITS, REFERENCE_ROWS = 5000, 2000
 # A combination of exposures that the covariates leave less of its variance than this is fixed by
 # them, but for rounding. A change is not identified if more than this share of it lies that way.
 LEAST_FREE_VARIANCE, MOST_FIXED_SHARE = 0.002, 0.1

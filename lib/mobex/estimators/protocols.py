@@ -68,7 +68,8 @@ class OutcomeModel(Estimator, ABC):
     def sample(self) -> Iterator[xr.DataTree]:
         """Yield a trace for each of its schedules, until the caller has had enough.
 
-        A trace has a `posterior` group with `sigma`, and a `units` group from `units_group`.
+        A trace has a `posterior` group with `sigma`. "spatial" and "sensitivity" also need a
+        `units` group, from `units_group`.
         """
 
     @abstractmethod

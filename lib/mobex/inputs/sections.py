@@ -1,4 +1,4 @@
-"""From joined inputs to one year's cross-section: which areas are analysed, and why not the rest."""
+"""From joined inputs to one year's cross-section: the areas analysed, and why not the rest."""
 
 import dataclasses
 from collections.abc import Sequence

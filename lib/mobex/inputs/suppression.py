@@ -146,9 +146,11 @@ def find(
     # Empty rows stand for the suppressed areas, so that any others lie outside the study.
     has_empty_rows, least = outcome.isna().sum() >= FEWEST_ABSENT, 0.0
     if has_empty_rows and people is not None and (people[outcome.isna()] > 0).mean() > 0.9:
-        # Where the suppressed areas' sizes are known, they show the answer without a model of counts.
+        # Where the suppressed areas' sizes are known, no model of the counts is needed.
         known = people > 0
-        least = least_population_as_marked(outcome[known].isna().to_numpy(), people[known].to_numpy())
+        least = least_population_as_marked(
+            outcome[known].isna().to_numpy(), people[known].to_numpy()
+        )
     if not least and counts is not None:
         least = counts.least_population()
     omitted = unlisted if is_cut_off and not has_empty_rows else None

@@ -48,7 +48,7 @@ def trace(study: Study, chains: pd.DataFrame) -> Chart:
 
 @figure
 def balance(study: Study, gaps: pd.DataFrame) -> Chart:
-    """From `diagnostics.balance`: how well the weights make observed areas resemble shifted ones."""
+    """From `diagnostics.balance`: how well weighted areas resemble the shifted ones."""
     title, colour = gaps["fit"].iloc[0], colour_of(gaps["estimator"].iloc[0])
     chart = Chart(study, f"Balance and weights of {title}", max(3, 1.3 + 0.19 * len(gaps)))
     means, variances, sizes = chart.panels(3, width_ratios=[1.3, 1, 1])

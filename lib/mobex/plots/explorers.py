@@ -25,7 +25,7 @@ from mobex.prose import disclosure, policies, scales
 from mobex.prose.text import quote, say
 from mobex.study.study import Study
 
-# Controls do not outlive their kernel. In a reopened notebook, JupyterLab would leave an error there.
+# Controls do not outlive their kernel. A reopened notebook would show an error in their place.
 HIDE_LOST_CONTROLS = (
     "<style>.jp-OutputArea-output.jupyter-widgets:not(:has(*)){display:none}</style>"
 )
@@ -269,5 +269,6 @@ class ConfounderExplorer(Explorer):
         return Drawing(
             intervals(study, rows, "series"),
             f"{study.scale.title}: {widest}.",
-            f'cases[{values["case"]}].effects({strength})[["lower", "upper"]]{_times(study.scale.factor)}',
+            f'cases[{values["case"]}].effects({strength})[["lower", "upper"]]'
+            + _times(study.scale.factor),
         )

@@ -122,7 +122,7 @@ def policy_gains(study: Study, areas: pd.DataFrame) -> Chart | Output:
 
 @figure
 def spatial_effects(study: Study, areas: pd.DataFrame) -> Chart | Output:
-    """From `spatial.effects_by_area`, which reaches a figure only as the means of pools of areas."""
+    """From `spatial.effects_by_area`, which reaches a figure only as the means of pools."""
     title = f"Spatial effects, by {areas['estimator'].iloc[0]}"
     values = study.scale.factor * areas["estimate"]
     scale = ScalarMappable(

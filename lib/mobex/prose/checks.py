@@ -41,14 +41,15 @@ def confounding(study: Study, effects: pd.DataFrame) -> Output:
     """From `Sensitivity.effects`, for one year."""
     first, factor = effects.iloc[0], study.scale.factor
     sentences = [
-        f"The confounder is {first['strength_with_exposures']:g} times as strong as a covariate in "
-        f"its tie to the exposures, and {first['strength_with_outcome']:g} times in that to the outcome."
+        "In multiples of a covariate's, the confounder's strength is "
+        f"{first['strength_with_exposures']:g} with the exposures and "
+        f"{first['strength_with_outcome']:g} with the outcome."
     ]
     for (estimator, exposures), rows in effects.groupby(["estimator", "exposures"], sort=False):
         rows = rows.set_index("variant")
         sentence = (
-            f"By {estimator}, a confounder that explained {rows['robustness_value'].iloc[0]:.1%} of "
-            f"what is left of both the exposures and the outcome could bring the effect of "
+            f"By {estimator}, a confounder that explained {rows['robustness_value'].iloc[0]:.1%} "
+            f"of what is left of both the exposures and the outcome could bring the effect of "
             f"{exposures} to zero. "
         )
         if len(rows) == 1:
@@ -75,8 +76,8 @@ def confounders(study: Study, by_covariate: pd.DataFrame) -> Output:
     worst = factor * rows["worst_case"]
     columns = {
         "leaving it out moves basis by": factor * rows["moves_estimate"],
-        "R² with exposures": rows["with_exposures"].round(3),
-        "R² with outcome": rows["with_outcome"].round(3),
+        "R² with exposures": rows["with_exposures"].map("{:.3f}".format),
+        "R² with outcome": rows["with_outcome"].map("{:.3f}".format),
         "bias by the plain benchmark": factor * rows["benchmark"],
         "bias in the worst case": worst.astype(object).mask(np.isinf(worst), "no bound"),
     }
@@ -170,9 +171,9 @@ def influence(study: Study, summary: pd.DataFrame) -> Output:
     row = summary.iloc[0]
     moved = words.number(row["moves_estimate"] * study.scale.factor, 2)
     text = (
-        f"The {row['areas']:,.0f} most influential areas are {row['share_of_areas']:.1%} of all, and "
-        f"carry {row['share_of_noise']:.0%} of the estimate's noise. Together they move it by about "
-        f"{moved} {study.scale.label}."
+        f"The {row['areas']:,.0f} most influential areas are {row['share_of_areas']:.1%} of all, "
+        f"and carry {row['share_of_noise']:.0%} of the estimate's noise. Together they move it by "
+        f"about {moved} {study.scale.label}."
     )
     if "relative_size" in row:
         text += f" Their mean population is {row['relative_size']:.1f} times that of all areas."

@@ -63,7 +63,7 @@ def _gaps_in_areas(study: Study) -> list[Note]:
         text = "Analysed areas without a shape: {:,}. They are not mapped."
         gaps[text] = analysed.difference(shapes.index)
     if not inputs.time_at_home_column:
-        text = "Analysed areas without a home-to-home flow: {:,}. All their residents count as leaving."
+        text = "Analysed areas without a home-to-home flow: {:,}. All residents count as leaving."
         gaps[text] = network.never_home.intersection(analysed)
     if region:
         text = "Analysed areas without a region: {:,}. The stacked model takes them as one region."

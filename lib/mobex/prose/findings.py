@@ -123,7 +123,8 @@ def groups(study: Study, cells: pd.Series) -> Output:
         sentences.append(
             f"These have {few}, and so no estimate: {'; '.join(sizes.index[sizes == 0])}."
         )
-    if cells.isna().any():
+    # Where areas are left out, this would tell whether a group too small to show had any.
+    if cells.isna().any() and not disclosure.leaves_areas_out(study):
         sentences.append("Some areas are in no group.")
     return say(*sentences)
 

@@ -17,7 +17,8 @@ from mobex.study.study import Study
 def _data(study: Study, recorded: pd.DataFrame) -> str:
     settings, (fewest, most) = study.settings, recorded["n"].agg(["min", "max"]).astype(int)
     size = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
-    text = f"We studied {study.scale.label} in {size} {'simulated areas' if study.simulated else 'areas'}"
+    areas = "simulated areas" if study.simulated else "areas"
+    text = f"We studied {study.scale.label} in {size} {areas}"
     if years := sorted(recorded["year"].dropna().unique()):
         text += f", in the years {span(years)}" if len(years) > 1 else f", in {years[0]}"
     if strata := settings.outcome.strata:

@@ -107,7 +107,8 @@ def _conclusion(study: Study, total: pd.Series, scale: OutcomeScale) -> str:
         return "The interval includes zero, so these data do not show whether it would help."
     return (
         f"If no cause of both pollution and {study.settings.outcome.label or 'the outcome'} has "
-        f"been missed, the policy would {'do harm' if total['estimate'] * scale.harm > 0 else 'help'}."
+        "been missed, the policy would "
+        f"{'do harm' if total['estimate'] * scale.harm > 0 else 'help'}."
     )
 
 
@@ -164,7 +165,10 @@ def where_to_act(study: Study, ranked: pd.DataFrame, size: float) -> Output:
     """`size` is the cut's, in SDs."""
     cut = f"The cut is {shift_in_words(study, size=size)}, in one place at a time."
     if (ranked["lower"].head(TOP) > 0).mean() <= 0.5 or is_in_doubt(ranked.iloc[0]):
-        unclear = "It is not clear that this would help even in the first places, so the ranking is no guide to action."
+        unclear = (
+            "It is not clear that this would help even in the first places, so the ranking is no "
+            "guide to action."
+        )
         return say(cut, unclear, kind="caution")
     best = ranked.head(max(TOP, len(ranked) // 20))
     missed = (best["rank_by_residents"] > len(best)).sum()

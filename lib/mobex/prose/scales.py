@@ -11,7 +11,7 @@ from mobex.study.study import Study
 
 
 def for_policies(study: Study) -> tuple[str, OutcomeScale]:
-    """The `scale` that a policy is told in. An adjusted rate times people is no number of events."""
+    """The `scale` that a policy is told in. An adjusted rate times people counts nothing."""
     if not (study.settings.outcome.is_crude and study.has("population")):
         return "outcome", study.scale
     gain = "avoided" if study.scale.higher_is_worse else "gained"

@@ -73,7 +73,9 @@ def with_models(effects: pd.DataFrame) -> pd.DataFrame:
     """With each row's `model` in words, unless it has one."""
     if "model" in effects or "variant" not in effects:
         return effects
-    names = [_model(*labels) for labels in zip(effects["variant"], effects["mobility"], strict=True)]
+    names = [
+        _model(*labels) for labels in zip(effects["variant"], effects["mobility"], strict=True)
+    ]
     return effects.assign(model=names)
 
 
@@ -129,7 +131,7 @@ def estimates(
     lines = []
     for labels, line in cells.groupby(rows, sort=False, dropna=False) if rows else [((), cells)]:
         values = dict(zip(rows, labels, strict=True)) | line.set_index(columns)["text"].to_dict()
-        if "truth" in line:
+        if "truth" in line and effects["truth"].notna().any():
             truths = [
                 words.number(v * scale.factor, decimals=decimals) for v in line["truth"].dropna()
             ]

@@ -282,7 +282,7 @@ class Study(output.Summarised):
         return self._truths(self.resolve_year(year)) if self.simulated else None
 
     def record(self, frame: pd.DataFrame, analysis: str | None = None, **parameters: Any) -> None:
-        """Store results, with any parameters that they came from, and add effects to effects.csv."""
+        """Store results with the parameters that they came from; effects join effects.csv."""
         self.results.record(frame, analysis, parameters)
 
     # What results depend on.

@@ -33,7 +33,10 @@ def run_task(task: Task, kernels: KernelPool) -> Execution:
     with scratch_folder() as folder:
         scratch, journal_path = Path(folder, "run.ipynb"), Path(folder, "journal")
         environment = task.environment | {journal.FILE_VARIABLE: str(journal_path)}
-        prelude = f"import os; os.chdir({task.folder!r}); os.environ.update({environment!r}); get_ipython().reset()"
+        prelude = (
+            f"import os; os.chdir({task.folder!r}); os.environ.update({environment!r}); "
+            "get_ipython().reset()"
+        )
         notebook.cells.insert(
             0, nbformat.v4.new_code_cell(prelude, metadata={"tags": [CLEAN_SLATE]})
         )

@@ -88,7 +88,7 @@ def run(
 
 
 def _run_all(jobs: list[Job], backend: Backend, progress: tqdm) -> dict[str, tuple[Job, Run]]:
-    """Each job after those that it reads. A thread only waits for its kernel, which is a process."""
+    """Each job after those that it reads. A thread only waits for its kernel process."""
     # Long jobs start first, so that no core waits for one at the end.
     waiting = [
         (job, False)

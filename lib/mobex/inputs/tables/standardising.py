@@ -55,7 +55,7 @@ def _were_counted(rows: pd.DataFrame, with_events: pd.DataFrame) -> pd.Series:
 
 
 def _hides_small_counts(counts: pd.Series, cells: int) -> bool:
-    """Whether absent rows are suppressed ones. Were they zeros, there would be ones and twos too."""
+    """Whether absent rows are suppressed ones. Were they zeros, there would be ones too."""
     smallest, absent = counts[counts > 0].min(), cells - len(counts)
     return bool(
         3 <= smallest <= LARGEST_LIMIT and absent >= max(FEWEST_ABSENT, MANY_ABSENT * cells)
@@ -63,7 +63,7 @@ def _hides_small_counts(counts: pd.Series, cells: int) -> bool:
 
 
 def strata_cells(events: Piece, people: Piece) -> pd.DataFrame:
-    """`events` and `people` for each `unit`, `stratum` and any `year`; NaN where they are unknown."""
+    """`events` and `people` for each `unit`, `stratum` and any `year`; NaN where unknown."""
     if events.keys != people.keys or "stratum" not in events.keys:
         raise InputError(
             f"`outcome.strata`: {events.name!r} in {events.file} and {people.name!r} in "
