@@ -11,7 +11,7 @@ lab: .venv/.installed
 	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-slow: .venv/.installed-test .venv/.installed-bench
 	$(BIN)/pytest -m slow --numprocesses 2 -rP

@@ -66,3 +66,9 @@ def browser():
         pytest.skip("chromium is not on PATH")
     with chromium() as launched:
         yield launched
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that neither worker waits for the other at the end."""
+    longest = ["test_run", "test_resilience", "test_staleness", "test_pymc", "test_counties"]
+    items.sort(key=lambda item: item.path.stem not in longest)

@@ -3,11 +3,14 @@
 import json
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from io import StringIO
 from pathlib import Path
 
 import pandas as pd
 
 import mobex
+from mobex.workbook import cli
 from worlds import make_world
 
 ROOT = Path(__file__).parents[1]
@@ -62,7 +65,17 @@ def load(folder, **settings):
     return mobex.load_study(folder / "study.yml", folder / "out")
 
 
-def command(*arguments, cwd, **options):
+def command(*arguments, cwd):
+    """In this process, which saves the seconds that its imports take."""
+    with chdir(cwd), redirect_stdout(StringIO()) as out, redirect_stderr(StringIO()) as errors:
+        try:
+            status = cli.main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+    return subprocess.CompletedProcess(arguments, status, out.getvalue(), errors.getvalue())
+
+
+def command_in_a_shell(*arguments, cwd, **options):
     call = [sys.executable, "-m", "mobex", *map(str, arguments)]
     return subprocess.run(call, cwd=cwd, capture_output=True, text=True, timeout=900, **options)
 

@@ -103,7 +103,7 @@ def protected(request, monkeypatch):
 
 
 def town(folder, hidden, how):
-    """144 simulated squares. The `hidden` ones have too few deaths to publish."""
+    """144 simulated squares. The `hidden` ones have too few deaths to publish. All work in 00066."""
     folder.mkdir()
     rng, number = np.random.default_rng(0), np.arange(144)
     ids = np.array([f"{i:05d}" for i in number])
@@ -115,7 +115,7 @@ def town(folder, hidden, how):
         deaths=lambda t: t["deaths"].mask(t.index.isin(hidden), how)
     )
     (marked.drop(hidden) if how == "absent" else marked).to_csv(folder / "table.csv", index=False)
-    flows = {"origin": [*ids, *ids], "destination": [*ids, *["00065"] * 144]}
+    flows = {"origin": [*ids, *ids], "destination": [*ids, *["00066"] * 144]}
     pd.DataFrame(flows).assign(weight=np.r_[table["people"], 0.2 * table["people"]]).to_csv(
         folder / "flows.csv"
     )
@@ -163,11 +163,12 @@ def test_swapping_which_areas_are_marked_changes_no_name_and_no_map(tmp_path, pr
     notebooks = ["data_prep", "exposures", "spatial", "policy"]
     one, other = (
         as_a_reader_sees(town(tmp_path / str(i), hidden, "Suppressed"), notebooks)
-        for i, hidden in enumerate([[65, 0, 14, 131], [79, 92, 105, 20]])
+        for i, hidden in enumerate([[66, 0, 14, 131], [79, 92, 105, 20]])
     )
     assert one["exposure maps"] == other["exposure maps"]
     assert (one["blanks"] == other["blanks"]) == protected
-    assert (one["names"] == other["names"] != set()) == protected
+    assert (one["names"] == other["names"]) == protected
+    assert "00066" in other["names"]
 
 
 def test_swapping_which_rows_are_absent_changes_no_name_and_no_blank(tmp_path, protected):

@@ -39,9 +39,12 @@ def test_a_users_own_model_is_sampled_and_never_read_from_disk(files):
     assert not list(study.out.glob("fits/pymc*"))
 
 
-def test_pymc_bart_recovers_an_effect_with_paired_draws():
+@pytest.mark.parametrize(
+    "options", [{"iterations": 200, "trees": 20}, pytest.param({}, marks=pytest.mark.slow)]
+)
+def test_pymc_bart_recovers_an_effect_with_paired_draws(options):
     world = make_world(0, n=1000, unequal=False)
-    fit, shift = mobex.fit(world.data(), "pymc-bart"), mobex.Shift(sd=0.2)
+    fit, shift = mobex.fit(world.data(), "pymc-bart", **options), mobex.Shift(sd=0.2)
     total, direct, spillover = (fit.effect(shift, part) for part in PARTS)
     assert total.estimate == pytest.approx(world.truth(0.2), rel=0.3)
     # Unpaired draws would have the SD of two independent means, sqrt(2 / n) = 0.045, even here.
@@ -53,7 +56,8 @@ def test_pymc_bart_recovers_an_effect_with_paired_draws():
 
 @pytest.mark.parametrize("estimator", ["pymc", "pymc-bart"])
 def test_both_give_the_main_effects_of_a_study(files, estimator):
-    files.settings |= {"estimators": [estimator], "options": {estimator: {"iterations": 40}}}
+    options = {"iterations": 40} | ({"trees": 5} if estimator == "pymc-bart" else {})
+    files.settings |= {"estimators": [estimator], "options": {estimator: options}}
     run_notebook("main_effects", files.write(), year=2002, estimator=estimator)
     effects = files.load().results.effects()
     assert (len(effects), set(effects["estimator"])) == (10, {estimator})

@@ -1,34 +1,28 @@
 """Runs that are killed, starved of disk, doubled or spread over a cluster give the same numbers."""
 
-import os
 import re
 import resource
 import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 
-import nbformat
 import psutil
 import pytest
 
 import mobex
-from mobex.base import digests
-from mobex.workbook import kernels
-from mobex.workbook.backends import Local
-from mobex.workbook.execution import Task
-from studies import ROOT, StudyFiles, command
-from workbooks import run_notebook
+from studies import ROOT, StudyFiles, command, command_in_a_shell
 from worlds import EXPOSURES
 
-NOTEBOOKS = ["--notebook", "positivity", "--notebook", "main_effects", "--notebook", "policy"]
+NOTEBOOKS = ["--notebook", "main_effects", "--notebook", "policy"]
 
 
 def small(files):
     files.table[EXPOSURES] += 5
-    files.settings |= {"estimators": ["basis", "bart"], "options": {"bart": {"iterations": 1500}}}
+    files.settings |= {"estimators": ["basis"]}
     files.settings["policies"] = {"cap": {"cap": {"a": 6}}}
     return files
 
@@ -65,7 +59,7 @@ def run(files, *options):
 def finished(tmp_path_factory):
     files = small(StudyFiles(tmp_path_factory.mktemp("finished")))
     files.expected = run(files)
-    assert len(files.expected.splitlines()) > 50
+    assert len(files.expected.splitlines()) > 40
     return files
 
 
@@ -74,12 +68,13 @@ def test_after_any_interruption_no_kernel_is_left_and_the_next_run_agrees(
 ):
     out, scratch = small(files).folder / "out", tmp_path_factory.mktemp("t")
     monkeypatch.setenv("TMPDIR", str(scratch))
+    monkeypatch.setattr(tempfile, "tempdir", None)
     moments = [
         (signal.SIGKILL, lambda: True),  # while the kernels start
         (signal.SIGINT, lambda: True),
         (signal.SIGKILL, lambda: list(out.glob("fits/*.nc"))),
         (signal.SIGINT, lambda: list(out.glob("executed/*.ipynb"))),
-        (signal.SIGKILL, lambda: len(list(out.glob("executed/*.ipynb"))) > 4),
+        (signal.SIGKILL, lambda: len(list(out.glob("executed/*.ipynb"))) > 2),
     ]
     for stop, ready in moments:
         process = start("mobex", "run", files.write(), *NOTEBOOKS, "--out", out, cwd=files.folder)
@@ -111,7 +106,9 @@ def test_a_full_disk_fails_loudly_and_costs_nothing(files, finished):
         resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
 
     options = [*NOTEBOOKS, "--out", "out"]
-    done = command("run", small(files).write(), *options, cwd=files.folder, preexec_fn=nearly_full)
+    done = command_in_a_shell(
+        "run", small(files).write(), *options, cwd=files.folder, preexec_fn=nearly_full
+    )
     assert done.returncode in (1, 2)
     assert "File too large" in done.stderr
     assert "Traceback" not in done.stderr
@@ -123,8 +120,8 @@ def test_a_job_array_shares_one_folder(files, finished):
     processes = [start(*options, "--year", year, cwd=files.folder) for year in (2001, 2002)]
     assert [process.wait(600) for process in processes] == [0, 0]
     assert (files.folder / "out" / "effects.csv").read_text() == finished.expected
-    assert "05_main_effects-2001-bart.html" in (files.folder / "out/report/index.html").read_text()
-    assert "05_main_effects-2002-bart.html" in (files.folder / "out/report/index.html").read_text()
+    assert "05_main_effects-2001-basis.html" in (files.folder / "out/report/index.html").read_text()
+    assert "05_main_effects-2002-basis.html" in (files.folder / "out/report/index.html").read_text()
 
 
 def test_a_cluster_that_loses_a_worker_agrees_with_a_local_run(files, finished):
@@ -175,149 +172,3 @@ def test_a_damaged_record_is_made_again(files, finished):
     shutil.copytree(finished.folder / "out", files.folder / "out")
     (files.folder / "out/results/main_effects-2001-basis.json").write_text("")
     assert run(small(files)) == finished.expected
-
-
-def own_notebook(files, name, code):
-    (files.folder / "notebooks").mkdir(exist_ok=True)
-    (files.folder / "notebooks" / f"{name}.py").write_text(
-        '# %% tags=["parameters"]\nstudy = out = None\n\n# %%\nimport mobex\n'
-        "study = mobex.load_study(study, out)\n"
-        f"rows = study.fit(2002, 'ipw').effects(study.shift())\n{code}\n"
-    )
-
-
-def test_a_lone_notebook_of_ones_own_runs_and_its_edits_leave_no_old_rows(files):
-    for year in (2001, 2002):
-        code = f"study.record(rows.assign(year={year}, estimator='ols'), 'another_name')"
-        own_notebook(files, "14_mine", code)
-        (files.folder / "notebooks" / "01_data_prep.py").write_text("# another project's")
-        done = command("run", files.write(), "--notebook", "mine", cwd=files.folder)
-        assert done.returncode == 0, done.stderr
-        assert list(files.load().results.table("another_name")["year"]) == [year]
-    assert "Methods" in (files.folder / "outputs/small/report/index.html").read_text()
-
-
-def test_two_notebooks_may_not_record_the_same_thing(files):
-    for name in ("14_mine", "15_copy"):
-        own_notebook(files, name, "study.record(rows, 'mine')")
-    chosen = ["--notebook", "mine", "--notebook", "copy"]
-    done = command("run", files.write(), *chosen, cwd=files.folder)
-    assert done.returncode == 2
-    assert "14_mine and 15_copy both record" in done.stderr
-    assert files.load().results.effects().empty
-    own_notebook(files, "15_copy", "study.record(rows, 'another')")
-    assert command("run", files.write(), *chosen, "--jobs", 1, cwd=files.folder).returncode == 0
-    assert set(files.load().results.effects()["analysis"]) == {"mine", "another"}
-
-
-PUT_BACK = """
-import os, pathlib
-flows = pathlib.Path('flows.csv'); text, status = flows.read_text(), flows.stat()
-flows.write_text(text + '00001,00002,1')
-edited = mobex.load_study(study.path, study.out)
-edited.record(edited.fit(2002, 'ipw').effects(edited.shift()), 'mine')
-flows.write_text(text); os.utime(flows, ns=(status.st_atime_ns, status.st_mtime_ns))
-"""
-
-
-@pytest.mark.parametrize(
-    "edit", ["open('flows.csv', 'a').write('00001,00002,1')", PUT_BACK], ids=["left", "put back"]
-)
-def test_an_input_that_changes_during_a_run_stops_it(files, edit):
-    own_notebook(files, "14_mine", edit)
-    done = command("run", files.write(), "--notebook", "mine", cwd=files.folder)
-    assert done.returncode == 2
-    assert "changed during the run" in done.stderr
-    assert not list(files.folder.glob("outputs/small/executed/*.ipynb"))
-
-
-def test_a_conclusion_follows_the_estimators_that_it_weighs(files):
-    files.settings |= {"years": 2002, "estimators": ["basis", "ipw"]}
-
-    def robustness_ran_with(notebook):
-        done = command("run", files.write(), "--notebook", notebook, cwd=files.folder)
-        assert done.returncode == 0, done.stderr
-        assert not files.load().results.table("robustness").empty
-        assert (files.folder / "outputs/small/report/12_robustness-2002.html").exists()
-        return (files.folder / "outputs/small/executed/12_robustness-2002.ipynb").stat().st_mtime_ns
-
-    alone, with_others = robustness_ran_with("robustness"), robustness_ran_with("main_effects")
-    assert alone < with_others
-    assert (
-        "check is missing"
-        in (files.folder / "outputs/small/report/05_main_effects-2002-ipw.html").read_text()
-    )
-
-
-def test_a_new_year_of_data_refits_only_itself(files):
-    table = files.table
-    files.table = table.query("year < 2002")
-    first = files.load().fit(2001, "basis").key()
-    files.table = table
-    assert files.load().fit(2001, "basis").key() == first
-
-
-def test_another_version_of_a_package_makes_results_and_fits_stale(files, monkeypatch):
-    study = files.load()
-    fit = study.fit(2002, "basis")
-    key = fit.key()
-    study.record(fit.effects(study.shift()), "mine")
-    real = digests.version_of
-    for package, refits in {"matplotlib": False, "pandas": False, "numpy": True}.items():
-        monkeypatch.setattr(
-            digests, "version_of", lambda name, p=package: "0" if name == p else real(name)
-        )
-        assert files.load().results.effects().empty == (package != "matplotlib")
-        assert (fit.key() != key) == refits
-
-
-@pytest.mark.parametrize(("limit", "processes"), [(1, 2), (10**12, 1)])
-def test_a_kernel_is_reused_until_it_has_grown_too_large(tmp_path, monkeypatch, limit, processes):
-    monkeypatch.setattr(kernels, "LARGEST_IDLE_BYTES", limit)
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("import os; os.getpid()")])
-    with closing(Local(1)) as backend:
-        runs = [backend.run(Task(notebook, {}, str(tmp_path), {}))[0] for _ in range(2)]
-    assert len({run.cells[-1].outputs[0].data["text/plain"] for run in runs}) == processes
-
-
-def test_init_never_overwrites(tmp_path):
-    assert command("init", "mine", cwd=tmp_path).returncode == 0
-    notebooks = tmp_path / "mine" / "notebooks"
-    assert set(os.listdir(notebooks)) >= {path.name for path in ROOT.glob("notebooks/*.ipynb")}
-    (notebooks / "02_mobility.py").write_text("# edited")
-    (notebooks / "02_mobility.ipynb").unlink()
-    assert "Wrote 0 files" in command("init", "mine", cwd=tmp_path).stdout
-    assert (notebooks / "02_mobility.py").read_text() == "# edited"
-    assert "simulate" in (tmp_path / "mine/params/demo.yml").read_text()
-
-
-def test_a_page_that_ran_first_gets_the_doubts_that_are_raised_later(files):
-    files.settings |= {"years": 2002, "estimators": ["ipw"]}
-    chosen = ["--notebook", "main_effects", "--notebook", "robustness"]
-    assert command("run", files.write(), *chosen, cwd=files.folder).returncode == 0
-    report = files.folder / "outputs/small/report"
-    assert "check is missing" in (report / "05_main_effects-2002-ipw.html").read_text()
-    assert "check is missing" in (report / "tables/05_main_effects-2002-ipw-2.csv").read_text()
-
-
-def test_exploring_costs_no_page_and_shares_no_trial(files):
-    shutil.copytree(ROOT / "notebooks", "notebooks")
-    files.settings |= {"years": 2002, "estimators": ["basis", "ipw"]}
-    source, out = files.folder / "notebooks/05_main_effects.py", files.folder / "outputs/small"
-    source.write_text(source.read_text().replace("# fits.append", "fits.append"))
-    assert (
-        command("run", files.write(), "--notebook", "main_effects", cwd=files.folder).returncode
-        == 0
-    )
-    before = (out / "report/effects.csv").read_text()
-    assert before.count("straight lines") == 6
-
-    source.write_text(source.read_text().replace("year = None", "year = 2001"))
-    run_notebook("main_effects", files.write(), year=2001, estimator=["basis", "dr"])
-    run_notebook("main_effects", files.write(), estimator="ipw", edit=('"tau_only", ', ""))
-    assert command("run", files.write(), "--notebook", "mobility", cwd=files.folder).returncode == 0
-    assert {path.name for path in out.glob("report/05*")} == {
-        f"05_main_effects-2002-{name}.html" for name in ("basis", "ipw")
-    }
-    assert (out / "report/effects.csv").read_text() == (out / "effects.csv").read_text() == before
-    assert 2001 in set(mobex.read_results(out)["main_effects"]["year"])

@@ -10,13 +10,13 @@ import pytest
 from PIL import Image
 
 from mobex.core.effects import COLUMNS, KEY_COLUMNS
-from studies import ROOT, command, small_demo
+from studies import ROOT, command, command_in_a_shell, small_demo
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
-    done = command("run", small_demo(folder), "--jobs", 2, cwd=folder)
+    done = command_in_a_shell("run", small_demo(folder), "--jobs", 2, cwd=folder)
     assert done.returncode == 0, done.stderr
     assert done.stdout == f"Report: {folder / 'outputs/demo/report/index.html'}\n"
     return folder

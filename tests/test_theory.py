@@ -6,6 +6,7 @@ import pytest
 from mobex.simulate import appendix_e, bias_trials, nonlinear
 from mobex.simulate import bias_formulas as formulas
 from mobex.simulate.bias_formulas import Moments
+from simulations import data_sets, least_share
 
 
 def test_ignoring_mobility():
@@ -63,10 +64,11 @@ def test_table_1_follows_the_design_and_not_the_printed_row():
     assert ours["W only"] < ours["heavy noise in G"] < ours["light noise in G"]
 
 
-def test_appendix_e():
+@data_sets(20, 100)
+def test_appendix_e(count):
     home, away = appendix_e.Population.draw(np.random.default_rng(0)).observed
     assert np.diag(np.corrcoef(home.T, away.T), 5).mean() == pytest.approx(0.76, abs=0.06)
-    results = appendix_e.run(data_sets=60)
+    results = appendix_e.run(data_sets=count)
     assert results.query("part == 'total'")["truth"].mean() == pytest.approx(0.68, abs=0.03)
     table = (
         appendix_e.summarise(results)
@@ -74,5 +76,5 @@ def test_appendix_e():
         .set_index("method")
     )
     assert table["rmse"].idxmin() == "shrinkage"
-    assert table["coverage"][["shrinkage", "no shrinkage"]].min() > 0.85
+    assert table["coverage"][["shrinkage", "no shrinkage"]].min() >= least_share(0.87, count)
     assert table["coverage"]["no mobility"] < 0.5
