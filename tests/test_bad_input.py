@@ -109,7 +109,7 @@ CASES = {
         ["table.csv", "'x1'", "code for missing"],
     ),
     "filter that keeps nothing": (
-        key("tables", [{"file": "table.csv", "where": {"zone": "North"}}]),
+        key("tables", [{"file": "table.csv", "where": {"zone": "Nort"}}]),
         ["`where.zone`", "Did you mean 'north'"],
     ),
     "no rows": (frame("table", lambda t: t[:0]), ["table.csv", "no rows"]),

@@ -62,13 +62,15 @@ def test_wonder(published, tmp_path):
         outcome={"kind": "count"},
     )
     data = study.cross_section()
-    least = data.caveats[0].details["people"]
+    # The export pools 1999 to 2019, so its Population is 21 years' worth.
+    least = 21 * data.caveats[0].details["people"]
     large = [row for row in rows if row["Population"].isdigit() and int(row["Population"]) >= least]
     shown = [row for row in large if row["Deaths"].isdigit()]
     assert (len(study.inputs.units), len(data)) == (len(rows), len(shown))
     assert len(shown) > 0.99 * len(large) > 500
-    assert data.events.sum() == pytest.approx(sum(int(row["Deaths"]) for row in shown))
-    assert data.outcome["01001"] == pytest.approx(5.1, abs=0.05)
+    assert 21 * data.events.sum() == pytest.approx(sum(int(row["Deaths"]) for row in shown))
+    rates = {row["County Code"]: row["Crude Rate"] for row in shown}
+    assert data.outcome["01003"] == pytest.approx(float(rates["01003"]), abs=0.05)
     suppressed = sum(row["Deaths"] == "Suppressed" for row in rows)
     assert f"{suppressed:,} marked 'suppressed'" in loose_ends(study)[0].text
 

@@ -370,9 +370,10 @@ def test_numbers_stored_as_text_in_a_workbook_have_their_own_decimal_mark(files)
 
 
 def test_money_is_no_category(files):
-    files.table["x1"] = (files.table.index % 9 * 1000 + 20_000).map("£{:,}".format)
-    with pytest.raises(mobex.InputError, match="'x1': not a number"):
-        files.load()
+    files.table["x1"] = files.table.index % 9 * 1000 + 20_000
+    clean = files.load()
+    files.table["x1"] = files.table["x1"].map("£{:,}".format)
+    assert_same(files.load(), clean)
 
 
 @pytest.mark.parametrize("census", [False, True])

@@ -16,7 +16,7 @@ CENSUS_PREFIX = r"^(\d{3}\w{4}US|ZCTA5 )(\d+)$"
 def as_text(values: pd.Series) -> pd.Series:
     """Without spaces or quotes around them, and with 1001.0 as 1001. Empty ones are missing."""
     text = values.astype("str").str.strip().str.replace(r'^"(.*)"$', r"\1", regex=True)
-    text = text.str.replace(r"^(\d+)[.,]0$", r"\1", regex=True)
+    text = text.str.replace(r"^(-?\d+)[.,]0$", r"\1", regex=True).str.normalize("NFC")
     return text.mask(text == "")
 
 
@@ -35,8 +35,8 @@ def among(ids: pd.Series | pd.Index, known: pd.Series | pd.Index) -> np.ndarray:
 
 
 def unpadded(ids: pd.Series) -> pd.Series:
-    """What an id has in common with its other spellings."""
-    return ids.str.replace(r"^0+(\d+)$", r"\1", regex=True)
+    """What is left of an id once it is saved as a number: 0010001.10 becomes 10001.1."""
+    return ids.str.replace(r"^0*(\d+)(?:\.0+|(\.\d*[1-9])0*)?$", r"\1\2", regex=True)
 
 
 def longest_number(ids: pd.Series) -> int:
@@ -49,8 +49,13 @@ def prefixes(ids: pd.Series, length: int, width: int | None = None) -> pd.Series
     return ids.mask(ids.str.fullmatch(r"\d+"), ids.str.zfill(width)).str[:length]
 
 
+def _padding(ids: pd.Series) -> pd.Series:
+    """Leading zeros count before trailing ones, since regions are read off an id's start."""
+    return 100 * ids.str.replace(r"\..*", "", regex=True).str.len() + ids.str.len()
+
+
 class Spellings:
-    """Gives 1001 its padded form, 01001, when another column spells it so.
+    """Gives 1001 its padded form, 01001, when another column spells it so; and 5.1, 5.10.
 
     Where one column holds both forms, they are different places and stay as they are.
     """
@@ -63,11 +68,11 @@ class Spellings:
     def add(self, *columns: pd.Series) -> None:
         for column in columns:
             ids = pd.Series(column.unique(), dtype="str")
-            ids = ids[ids.str.fullmatch(r"0\d+")]
+            ids = ids[ids.str.fullmatch(r"0\d+(\.\d+)?|\d+\.\d*0")]
             ids = ids.set_axis(unpadded(ids))
             twice = ids.index.duplicated() | among(ids.index, column)
             self.ambiguous = self.ambiguous.union(ids.index[twice].unique())
-            known = pd.concat([self._longest, ids]).sort_values(key=lambda ids: -ids.str.len())
+            known = pd.concat([self._longest, ids]).sort_values(key=_padding, ascending=False)
             self._longest = known[~known.index.duplicated()]
 
     def __call__(self, ids: pd.Series) -> pd.Series:

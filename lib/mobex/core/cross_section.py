@@ -147,22 +147,38 @@ class CrossSection(output.Summarised):
         time_at_home: ArrayLike | None = None,
         away: ArrayLike | None = None,
         outcome: ArrayLike | None = None,
+        exposures: ArrayLike | None = None,
+        covariates: pd.DataFrame | None = None,
     ) -> Self:
-        """A copy with another tau, G or Y, for simulations. dG still comes from the flows.
+        """A copy with another tau, G, Y, W or X. dG still comes from the flows.
 
-        A Series or frame is matched by id; an array follows the order of `units`.
+        A Series or frame is matched by id; an array follows the order of `units`. G follows new
+        `exposures` unless `away` is given, and so a frame of them may hold destinations too.
+        `covariates` takes the place of all of X, and may have other columns.
         """
         given = {"time_at_home": time_at_home, "away": away, "outcome": outcome}
-        changes = {
+        changes = {} if exposures is None else self._with_exposures(exposures)
+        changes |= {
             name: _like(getattr(self, name), values, name)
             for name, values in given.items()
             if values is not None
         }
+        if covariates is not None:
+            changes["covariates"] = _covariates_of(self.units, covariates)
         data = dataclasses.replace(self, **changes)
         if not data.time_at_home.between(0, 1).all():
             raise InputError("`time_at_home` must lie between 0 and 1.")
         data.check_variation()
         return data
+
+    def _with_exposures(self, exposures: ArrayLike) -> dict[str, pd.DataFrame]:
+        places = self.places.copy()
+        if isinstance(exposures, pd.DataFrame):
+            given = places[places.index.isin(exposures.index.astype(str))]
+            places.loc[given.index] = _like(given, exposures, "exposures")
+        places.loc[self.units] = home = _like(self.home, exposures, "exposures")
+        away = pd.DataFrame(self.mapping(places.to_numpy()), self.units, home.columns)
+        return {"places": places, "home": home, "away": away}
 
     def subset(self, rows: np.ndarray) -> Self:
         """The units at some positions. The others remain destinations."""
@@ -271,6 +287,14 @@ class CrossSection(output.Summarised):
             facts["Warning"] = in_words(self.caveats)
         when = "" if self.year is None else f", {self.year}"
         return output.facts(f"Cross-section: {self.name}{when}", facts)
+
+
+def _covariates_of(units: pd.Index, covariates: pd.DataFrame) -> pd.DataFrame:
+    frame = pd.DataFrame(covariates)
+    frame = frame.set_axis(frame.index.astype(str)).reindex(units).rename(columns=str)
+    if frame.isna().any(axis=None) or frame.isin([np.inf, -np.inf]).any(axis=None):
+        raise InputError("`covariates` needs a frame by id, with a finite value for every unit.")
+    return frame
 
 
 def _like(

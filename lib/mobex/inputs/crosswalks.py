@@ -49,8 +49,12 @@ class Crosswalk:
         source.frame = source.frame[source.labels(settings.to).notna()]
         if source.frame.empty:
             return pd.DataFrame()
-        share = source.numbers(settings.share, negative=False) if settings.share else 1.0
         ends = {"from": source.ids(settings.source), "to": source.ids(settings.to)}
+        share = pd.Series(1.0, source.frame.index)
+        if settings.share:
+            share = source.numbers(settings.share, negative=False)
+            problem = "the share is empty, so part of an area would vanish. Fill it in, or write 0"
+            source.refuse(share.isna(), problem, settings.share)
         return pd.DataFrame(ends | {"share": share}).query("share > 0")
 
     def _checked(self, links: pd.DataFrame) -> pd.DataFrame:

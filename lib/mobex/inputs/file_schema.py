@@ -31,6 +31,7 @@ class TableFile(File):
     sheet: str | None = None
     missing: Names = []
     where: dict[str, SomeNames] = {}
+    where_not: dict[str, SomeNames] = {}
 
     @field_validator("encoding")
     @classmethod
@@ -68,6 +69,9 @@ class Table(TableFile):
     crosswalk: Crosswalk | None = None
     weight: str | None = None
     sums: Names = []
+    add_up: Names = []
+    all_years: bool = False
+    ignore: Names = []
 
 
 class Standard(TableFile):
@@ -83,6 +87,7 @@ class Flows(TableFile):
     ids: str = "ids"
     ids_file: TableFile | None = None
     crosswalk: Crosswalk | None = None
+    at_home: Names = []
     measures: Literal["time", "people"]
     time_away: float | None = Field(default=None, gt=0, le=1)
     time_at_home: str | None = None
@@ -139,6 +144,7 @@ class NeighbourFile(TableFile):
 class Raster(File):
     variable: str | None = None
     crs: str | None = None
+    valid_range: tuple[float, float] | None = None
 
 
 class Grid(Raster):

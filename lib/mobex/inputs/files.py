@@ -59,9 +59,9 @@ class Folder:
         names = {path: name for name, path in self.downloaded.items()}
         return {
             names.get(part) or os.path.relpath(part, self.path): part
-            for pattern in _patterns(section)
-            for found in self.find(pattern)
-            for part in _parts(found.path)
+            for named in files_in(section)
+            for found in self.find(named.file)
+            for part in parts_of(found.path)
         }
 
     def stamps(self, section: object) -> dict[str, tuple[int, ...]]:
@@ -82,17 +82,18 @@ def _expression(pattern: str) -> re.Pattern[str]:
     return re.compile(expression)
 
 
-def _patterns(section: object) -> Iterator[str]:
+def files_in(section: object) -> Iterator[File]:
+    """Each part of some settings that names a file."""
     if isinstance(section, File) and section.file:
-        yield section.file
+        yield section
     if isinstance(section, BaseModel):
         section = vars(section)
     if isinstance(section, dict | list):
         for value in section.values() if isinstance(section, dict) else section:
-            yield from _patterns(value)
+            yield from files_in(value)
 
 
-def _parts(path: Path) -> list[Path]:
+def parts_of(path: Path) -> list[Path]:
     """The files of one input: a shapefile, a TIFF or a Parquet folder may have several."""
     if path.is_dir():
         return sorted(part for part in path.rglob("*") if part.is_file())

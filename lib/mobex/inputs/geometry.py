@@ -3,9 +3,10 @@
 from pathlib import Path
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 
-from mobex.base.errors import InputError
+from mobex.base.errors import InputError, unknown
 from mobex.base.ids import among, require_overlap, spelled_like
 from mobex.inputs.crosswalks import Crosswalk
 from mobex.inputs.file_schema import Geometry
@@ -37,8 +38,8 @@ def _read(path: Path, settings: Geometry) -> tuple[Source, gpd.GeoSeries]:
     return source, shapes.set_crs(settings.crs, allow_override=True) if settings.crs else shapes
 
 
-def read_geometry(settings: Geometry, folder: Folder, unit: str, units: pd.Index) -> gpd.GeoSeries:
-    """The shapes of those `units` that the files hold, by id."""
+def read_shapes(settings: Geometry, folder: Folder, unit: str) -> gpd.GeoSeries:
+    """Every row of the files, by its id there."""
     parts: list[gpd.GeoSeries] = []
     for path, *_ in folder.find(settings.file):
         with reading(path, RuntimeError):
@@ -48,22 +49,58 @@ def read_geometry(settings: Geometry, folder: Folder, unit: str, units: pd.Index
                     f"{path.name} is taken to be in degrees, but its coordinates are not. Give "
                     "its real CRS in `geometry.crs`."
                 )
-            shapes = shapes.set_axis(source.ids(settings.unit or unit))
+            if isinstance(column := settings.unit or unit, str) and column not in source:
+                raise InputError(
+                    f"{path.name}: {unknown('column', column, source.frame.columns)} Name the "
+                    "one with the areas' ids in `geometry.unit`."
+                )
+            shapes = shapes.set_axis(source.ids(column))
             parts.append(shapes.to_crs(parts[0].crs) if parts and parts[0].crs else shapes)
-    shapes = pd.concat(parts)
-    shapes = shapes[~(shapes.isna() | shapes.is_empty)]
+    return pd.concat(parts)
+
+
+def read_geometry(settings: Geometry, folder: Folder, unit: str, units: pd.Index) -> gpd.GeoSeries:
+    """The shapes of those `units` that the files hold, by id."""
+    shapes = read_shapes(settings, folder, unit)
     ids = shapes.index.to_series()
     if settings.crosswalk:
         links = Crosswalk(settings.crosswalk, folder)(ids).sort_values("share", kind="stable")
         # A shape cannot be divided by shares, so it goes where most of it does.
         ids = links.groupby("position")["to"].last().rename(ids.name)
+    return _one_for_each(shapes, ids, units, settings.file)
+
+
+def shapes_in_frame(frame: gpd.GeoDataFrame | gpd.GeoSeries, units: pd.Index) -> gpd.GeoSeries:
+    """`read_geometry`, for shapes in memory. Their ids are the unit column, or else the index."""
+    if not isinstance(frame, gpd.GeoDataFrame | gpd.GeoSeries):
+        raise InputError("`geometry` must be a GeoDataFrame or a GeoSeries.")
+    has_column = units.name in getattr(frame, "columns", ())
+    ids = pd.DataFrame({units.name: list(frame[units.name] if has_column else frame.index)})
+    ids = Source.of(ids, "geometry").ids(units.name)
+    return _one_for_each(frame.geometry, ids, units, "geometry")
+
+
+def polygons_of(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
+    """A row for each polygon. A repaired shape may be a collection, with lines in it too."""
+    while (shapes.geom_type.isin(["GeometryCollection", "MultiPolygon"])).any():
+        shapes = shapes.explode(index_parts=False)
+    return shapes[shapes.geom_type == "Polygon"]
+
+
+def _one_for_each(
+    shapes: gpd.GeoSeries, ids: pd.Series, units: pd.Index, name: str
+) -> gpd.GeoSeries:
     ids = spelled_like(ids, units)
-    require_overlap(ids, settings.file, units.to_series(), "the tables")
-    shapes = shapes.set_axis(ids)[lambda shapes: among(shapes.index, units)]
+    require_overlap(ids, name, units.to_series(), "the tables")
+    shapes = shapes.set_axis(ids)
+    shapes = shapes[among(shapes.index, units) & ~(shapes.isna() | shapes.is_empty)]
     if (several := shapes.index.duplicated(keep=False)).any():
         # An area with islands may have a row for each.
         whole = shapes[several].make_valid().to_frame("geometry").dissolve(level=0).geometry
         shapes = pd.concat([shapes[~several], whole])
+    if len(parts := polygons_of(shapes[shapes.geom_type == "GeometryCollection"])):
+        whole = parts.make_valid().to_frame("geometry").dissolve(level=0).geometry
+        shapes = pd.concat([shapes.drop(whole.index), whole])
     return shapes.sort_index().rename_axis(units.name)
 
 
@@ -72,4 +109,6 @@ def equal_area(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
     if shapes.crs is None:
         return shapes
     centres = shapes.representative_point().to_crs(4326)
-    return shapes.to_crs(f"+proj=laea +lat_0={centres.y.median()} +lon_0={centres.x.median()}")
+    # Across 180 degrees, the middle of two longitudes is on the far side of the world.
+    longitude = np.median(np.unwrap(np.sort(centres.x), period=360))
+    return shapes.to_crs(f"+proj=laea +lat_0={centres.y.median()} +lon_0={longitude}")

@@ -6,8 +6,9 @@ from statistics import fmean
 
 import pandas as pd
 
-from mobex.base.ids import among, unpadded
+from mobex.base.ids import among, as_text, unpadded
 from mobex.core.mobility import Network
+from mobex.inputs.marks import comparables
 from mobex.inputs.notes import Note
 from mobex.inputs.schema import Columns, Outcome, Restriction
 from mobex.inputs.suppression import Suppression
@@ -34,6 +35,8 @@ class Inputs:
     time_at_home_column: str | None  # where tau comes from, if not from the flows
     restriction: Restriction
     notes: list[Note]
+    # Rates and populations are for one year, so the events behind them are this many times more.
+    outcome_years: float = 1
     # Found once for each year, outcome and year of flows, since that takes a fit.
     suppressions: dict[tuple[object, ...], Suppression] = field(default_factory=dict)
 
@@ -62,16 +65,29 @@ class Inputs:
         values = self.values[column]
         return carried(values).iloc[:, -1].rename(column) if self.is_yearly(column) else values
 
+    @property
+    def chosen_areas(self) -> dict[str, list[str]]:
+        """The part of `restrict.where` that picks areas, and not strata."""
+        chosen = self.restriction.where
+        return {name: values for name, values in chosen.items() if name not in self.outcome.strata}
+
     def in_scope(self, places: pd.Index) -> pd.Index:
-        """Those that `restrict.regions` admits."""
-        if not self.restriction.regions:
-            return places
-        return places[self.in_regions(self.restriction.regions).reindex(places, fill_value=False)]
+        """Those that `restrict.regions` and `restrict.where` admit."""
+        chosen = list(self.chosen_areas.items())
+        if self.restriction.regions:
+            chosen.append((str(self.columns.region), self.restriction.regions))
+        for column, values in chosen:
+            places = places[self.has_value(column, values).reindex(places, fill_value=False)]
+        return places
+
+    def has_value(self, column: str, values: Sequence[str]) -> pd.Series:
+        """Whether each place's last known value is one of them. 6 is 06, and Ohio is OHIO."""
+        held, wanted = self.latest(column), pd.Series(values, dtype="str")
+        held, wanted = (comparables(unpadded(as_text(text))) for text in (held, wanted))
+        return held.isin(wanted)
 
     def in_regions(self, regions: Sequence[str]) -> pd.Series:
-        """Whether each place lies in one of them. Region 6 is region 06."""
-        wanted = unpadded(pd.Series(regions, dtype="str"))
-        return unpadded(self.latest(str(self.columns.region))).isin(wanted)
+        return self.has_value(str(self.columns.region), regions)
 
     def flow_year(self, years: Sequence[int | None]) -> int | None:
         """The year of the flows nearest to some years of exposure; the earlier, if two are."""

@@ -8,6 +8,7 @@ LIMITS = {
     "covariates": 500,
     "areas": 2_000_000,
     "rows in a table": 200_000_000,
+    "bytes in a table or map": 20_000_000_000,
     "rows of flows": 20_000_000_000,
     "distinct pairs of places": 500_000_000,
 }

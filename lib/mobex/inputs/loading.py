@@ -13,12 +13,15 @@ from mobex.base.digests import code_digest, digest
 from mobex.base.errors import InputError
 from mobex.base.storage import cached_arrays
 from mobex.core.cross_section import Neighbours
+from mobex.inputs.deriving import Formulas
+from mobex.inputs.faults import Faults
 from mobex.inputs.files import Folder
 from mobex.inputs.flows.reading import FlowData, read_flows
 from mobex.inputs.inputs import Inputs
-from mobex.inputs.joining import Join, column_kinds
+from mobex.inputs.joining import Join
 from mobex.inputs.neighbour_files import read_pairs
 from mobex.inputs.neighbours import ListedNeighbours, ShapeNeighbours
+from mobex.inputs.roles import Roles
 from mobex.inputs.schema import Columns, Settings
 from mobex.inputs.tables.entries import read_entries
 from mobex.inputs.tables.pieces import Contents
@@ -62,19 +65,55 @@ def load_inputs(
     return inputs
 
 
+def _roles(settings: Settings, more: Sequence[str]) -> Roles:
+    assert settings.flows is not None
+    chosen = [name for name in settings.restrict.where if name not in settings.outcome.strata]
+    return Roles(
+        settings.columns,
+        settings.outcome,
+        exposures=[*settings.all_exposures, *more],
+        time_at_home=settings.flows.time_at_home,
+        traits=[*settings.subgroups, *chain(*settings.adjustment_sets.values()), *chosen],
+        other_outcomes=settings.negative_controls,
+        categorical=settings.categorical,
+        formulas=Formulas.of(settings.derive),
+    )
+
+
+def _try_other_files(settings: Settings, folder: Folder, faults: Faults) -> None:
+    """These are read after the join, but most of their faults show without it."""
+    if settings.neighbours:
+        with faults.gathered():
+            read_pairs(settings.neighbours, folder)
+    if settings.geometry:
+        from mobex.inputs.geometry import read_shapes
+
+        with faults.gathered():
+            read_shapes(settings.geometry, folder, settings.columns.unit)
+    for grid in settings.grids.values():
+        from mobex.inputs.grids.reading import layers_of
+
+        with faults.gathered():
+            layers_of(grid, folder)
+
+
 def _read(settings: Settings, folder: Folder, cache: Path, more: Sequence[str]) -> Inputs:
     assert settings.flows is not None
-    columns, outcome = settings.columns, settings.outcome
-    exposures = [*settings.all_exposures, *more]
-    traits = [*settings.subgroups, *chain(*settings.adjustment_sets.values())]
-    controls = settings.negative_controls
-    kinds = column_kinds(columns, outcome, settings.flows, exposures, traits, controls)
-    in_tables = {name: kind for name, kind in kinds.items() if name not in settings.grids}
-    tables = read_entries(settings.tables, folder, columns, in_tables, outcome.strata)
-    standard = read_standard(outcome, folder)
-    join = Join(columns, kinds, settings.flows, outcome, settings.restrict, standard, controls)
-    grids = partial(_grids, settings, folder, cache) if settings.grids else None
-    inputs = join(tables, _flows(settings, folder, cache), grids)
+    columns, roles, faults = settings.columns, _roles(settings, more), Faults()
+    in_tables = {name: kind for name, kind in roles.in_files.items() if name not in settings.grids}
+    with faults.gathered():
+        tables = read_entries(settings.tables, folder, columns, in_tables, settings.outcome.strata)
+    with faults.gathered():
+        standard = read_standard(settings.outcome, folder)
+    with faults.gathered():
+        flows = _flows(settings, folder, cache)
+    if not faults.errors:
+        with faults.gathered():
+            grids = partial(_grids, settings, folder, cache) if settings.grids else None
+            inputs = Join(roles, settings.flows, settings.restrict, standard)(tables, flows, grids)
+    if faults.errors:
+        _try_other_files(settings, folder, faults)
+        faults.raise_any()
     if columns.region_prefix and not any(isinstance(t.unit, dict) for t in settings.tables):
         _require_whole_ids(inputs.units, columns)
     return inputs

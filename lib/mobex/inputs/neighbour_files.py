@@ -26,6 +26,6 @@ def read_pairs(settings: NeighbourFile, folder: Folder) -> pd.DataFrame:
     if pairs.shape[1] == 2:
         return pairs.dropna()
     if pairs.shape[1] > 3 and pairs[0].str.contains(r", [A-Z]{2}\s*$").any():
-        # The Census names a county only beside its first neighbour.
-        return pairs[[1, 3]].ffill()
+        # Older files name a county only beside its first neighbour; newer give an island none.
+        return pd.concat([pairs[1].ffill(), pairs[3]], axis=1).dropna()
     raise InputError(f"{path.name}: name its two columns of ids, in `neighbours.columns`.")

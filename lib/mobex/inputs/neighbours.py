@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 LANDMARKS = 8
 NEAREST_POINTS = 6
 # Polygons that come within this share of a typical width of each other count as touching.
-GAP = 0.002
+GAP = 0.004
 
 
 def _edges(pairs: np.ndarray, units: pd.Index) -> np.ndarray:
@@ -64,13 +64,15 @@ class ListedNeighbours:
 
 
 class ShapeNeighbours:
-    """From the map, which is read once and then kept in a cache file."""
+    """From the map, which is read once and then kept in any cache file."""
 
-    def __init__(self, shapes: Callable[[], "GeoSeries | None"], cache: Path) -> None:
+    def __init__(self, shapes: Callable[[], "GeoSeries"], cache: Path | None = None) -> None:
         self.shapes, self.cache = shapes, cache
 
     @cached_property
     def _layout(self) -> dict[str, np.ndarray]:
+        if self.cache is None:
+            return _lay_out(self.shapes())
         return cached_arrays(self.cache, lambda: _lay_out(self.shapes()))
 
     def graph(self, units: pd.Index) -> Graph:
@@ -91,20 +93,22 @@ class ShapeNeighbours:
 
 def _lay_out(shapes: "GeoSeries") -> dict[str, np.ndarray]:
     """Polygons border those that they touch; points, their nearest few."""
-    from libpysal.graph import Graph as SpatialGraph
-
     from mobex.inputs.geometry import equal_area
 
     flat = equal_area(shapes).reset_index(drop=True)
     if (flat.area > 0).all():
-        graph = SpatialGraph.build_fuzzy_contiguity(flat, buffer=GAP * flat.area.median() ** 0.5)
+        # Buffering would take time with the square of a shape's vertices; distances use an index.
+        pairs = flat.sindex.query(flat, "dwithin", distance=GAP * flat.area.median() ** 0.5).T
     else:
+        from libpysal.graph import Graph as SpatialGraph
+
         # Points that coincide are linked later, as each other's nearest.
         points = flat.centroid.drop_duplicates()
         graph = SpatialGraph.build_knn(points, k=min(NEAREST_POINTS, len(points) - 1))
+        pairs = graph.adjacency.index.to_frame().to_numpy(int)
     return {
         "ids": shapes.index.to_numpy(str),
-        "pairs": graph.adjacency.index.to_frame().to_numpy(int),
+        "pairs": pairs,
         "centres": flat.centroid.get_coordinates().to_numpy(),
     }
 

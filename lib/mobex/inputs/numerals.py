@@ -5,17 +5,32 @@ import pandas as pd
 SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'"
 MINUS = "\N{MINUS SIGN}"
 MONEY = "$£€¥₹"
-# Also what was meant as a number but is none, such as 5% or <10.
+# Also what was meant as a number but is none, such as <10.
 NUMBER_LIKE = rf"[-+{MINUS}<>]?[{MONEY}]?[\d.,{SPACES}]*\d[\d.,{SPACES}%{MONEY}]*([eE][-+]?\d+)?"
 # A thousand and something, or a number with three decimals.
 EITHER_WAY = rf"[-+{MINUS}]?[1-9]\d{{0,2}}[.,]\d{{3}}"
-SAMPLE_ROWS = 1000
+# Eurostat's letters after a value, such as p for provisional; and WONDER's word.
+FLAGS = r"^(:) [a-z]*(?:@[A-Z])?$|(\d) (?:b?d?e?f?i?n?p?r?s?u?|\(Unreliable\))$"
+UNIT_SIGN = rf"\s*[%{MONEY}]\s*"
+# The Census Bureau's 250,000+ and 2,500-, for a median in an open-ended class.
+AT_BOUND = r".*\d[-+]"
+SAMPLE_CELLS = 50_000
+
+
+def without_flags(text: pd.Series) -> pd.Series:
+    return text.str.replace(FLAGS, r"\1\2", regex=True)
+
+
+def bare(text: pd.Series) -> pd.Series:
+    """Without a sign of money or percent, or the mark of a top or bottom code."""
+    text = text.str.replace(f"^([-+{MINUS}]?){UNIT_SIGN}|{UNIT_SIGN}$", r"\1", regex=True)
+    return text.str.replace(r"(\d)[-+]$", r"\1", regex=True)
 
 
 def decimal_mark(cells: pd.DataFrame, separator: str) -> str | None:
     """The file's decimal mark, or None if none of its numbers settles that."""
-    sample = cells.iloc[:: max(1, len(cells) // SAMPLE_ROWS)].to_numpy().ravel()
-    values = pd.Series(sample, dtype="str").str.strip()
+    sample = cells.iloc[:: max(1, cells.size // SAMPLE_CELLS)].to_numpy().ravel()
+    values = bare(without_flags(pd.Series(sample, dtype="str").str.strip()))
     values = values[~values.str.fullmatch(EITHER_WAY)]
     point, comma = (values.str.fullmatch(rf"-?\d*[{mark}]\d+").any() for mark in ".,")
     if point or (separator == "," and not comma):

@@ -31,6 +31,8 @@ from mobex.inputs.limits import require_within
 from mobex.inputs.policy_schema import PolicySettings
 from mobex.inputs.yaml_files import read_yaml
 
+MOST_FORMULAS = 500
+
 
 class Columns(Section):
     unit: str
@@ -76,6 +78,8 @@ class Outcome(Section):
     strata: Names = []
     standardise: Literal["indirect", "direct"] = "indirect"
     standard: Standard | None = None
+    years: float | None = Field(default=None, gt=0, le=100)
+    person_years: bool = False
 
     @property
     def is_crude(self) -> bool:
@@ -98,6 +102,10 @@ class Outcome(Section):
             raise ValueError("`strata` needs the events of each stratum, with `kind: count`")
         if self.standardise == "direct" and not self.strata:
             raise ValueError("`standardise` needs `strata`")
+        if self.years and self.kind == "other":
+            raise ValueError("`years` applies to counts and rates")
+        if self.person_years and not self.years:
+            raise ValueError("`person_years` needs `years`, the length of the period")
         if self.standard and self.standardise != "direct":
             raise ValueError("`standard` applies only to `standardise: direct`")
         return self
@@ -105,6 +113,7 @@ class Outcome(Section):
 
 class Restriction(Section):
     regions: Names = []
+    where: dict[str, SomeNames] = {}
     min_population: float | None = Field(default=None, gt=0)
 
 
@@ -122,6 +131,8 @@ class Settings(Section):
     tables: Annotated[list[Table], BeforeValidator(listed)] = []
     grids: dict[str, Grid] = {}
     columns: Columns
+    derive: dict[str, str] = Field(default={}, max_length=MOST_FORMULAS)
+    categorical: Names = []
     outcome: Outcome = Outcome()
     units: dict[str, str] = {}
     exposures: dict[Name, SomeNames] = Field(min_length=1)
@@ -218,6 +229,10 @@ class Settings(Section):
                 raise ValueError(f"`components.{name}` has the name of an exposure")
             if not any(set(members) <= set(names) for names in self.exposures.values()):
                 raise ValueError(f"`components.{name}`: no exposure set holds {examples(members)}")
+        if taken := self.derive.keys() & {self.columns.unit, self.columns.year, *self.grids}:
+            raise ValueError(
+                f"`derive` cannot make the unit, the year or a grid: {examples(taken)}"
+            )
         if self.shift_sd == 0:
             raise ValueError("`shift_sd: 0` would change nothing")
         if stray := sorted(self.units.keys() - self.all_exposures):

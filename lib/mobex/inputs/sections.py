@@ -1,9 +1,10 @@
-"""From joined inputs to one year's cross-section: which areas are analysed, and why not the rest."""
+"""From joined inputs to one year's cross-section: which areas are analysed, and why not others."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -13,10 +14,12 @@ from mobex.core import cross_section
 from mobex.core.caveats import Caveat
 from mobex.core.join_report import SCOPE, JoinReport
 from mobex.inputs import suppression
-from mobex.inputs.frames import join_frames
+from mobex.inputs.frames import join_frames, neighbours_of
 from mobex.inputs.inputs import Inputs, exposure_years
-from mobex.inputs.neighbours import ListedNeighbours
 from mobex.inputs.schema import Columns
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame, GeoSeries
 
 
 class CrossSection(cross_section.CrossSection):
@@ -37,18 +40,39 @@ class CrossSection(cross_section.CrossSection):
         neighbours: pd.DataFrame | None = None,
         standard_error: str | None = None,
         per: float | None = None,
+        region_prefix: int | None = None,
+        time_away: float | None = None,
+        mean_time_at_home: float | None = None,
+        time_at_home: str | None = None,
+        geometry: "GeoDataFrame | GeoSeries | None" = None,
+        derive: Mapping[str, str] | None = None,
+        categorical: Sequence[str] = (),
     ) -> "CrossSection":
-        """From a row per unit, and flows (`origin`, `destination`, `weight`) in units of time.
+        """From a row per unit, and flows (`origin`, `destination`, `weight`).
 
-        `neighbours` has two columns, with the ids of adjacent units. With `per`, the outcome is a
-        crude rate: events for that many people.
+        The weights are time, or else people, with one of `time_away`, `mean_time_at_home` and
+        `time_at_home`. `neighbours` has two columns, with the ids of adjacent units; without it,
+        they come from `geometry`, whose ids are its `unit` column or its index. With `per`, the
+        outcome is a crude rate: events for that many people. The rest is as in a study file.
         """
         names = list(dict.fromkeys([exposures] if isinstance(exposures, str) else exposures))
-        roles = {"unit": unit, "outcome": outcome, "population": population, "region": region}
-        more = {"covariates": covariates, "standard_error": standard_error}
-        inputs = join_frames(table, flows, names, {**roles, **more}, per)
-        listed = None if neighbours is None else ListedNeighbours(neighbours, inputs.units)
-        return Selection(inputs, inputs.columns, names, "+".join(names)).analysed(listed)
+        columns = {
+            "unit": unit,
+            "outcome": outcome,
+            "population": population,
+            "region": region,
+            "region_prefix": region_prefix,
+            "covariates": covariates,
+            "standard_error": standard_error,
+        }
+        time = {
+            "time_away": time_away,
+            "mean_time_at_home": mean_time_at_home,
+            "time_at_home": time_at_home,
+        }
+        inputs = join_frames(table, flows, names, columns, per, time, derive or {}, categorical)
+        borders = neighbours_of(neighbours, geometry, inputs.units)
+        return Selection(inputs, inputs.columns, names, "+".join(names)).analysed(borders)
 
 
 def unlisted_areas(inputs: Inputs, years: Sequence[int | None]) -> pd.Index:
@@ -71,7 +95,7 @@ def counts_of(inputs: Inputs, year: int | None, column: str) -> suppression.Coun
         return None
     table = inputs.table(year, [column, population]).loc[inputs.in_scope(inputs.listed)]
     if column not in inputs.cells:
-        events = table[column] * table[population] / outcome.per
+        events = table[column] * table[population] / outcome.per * inputs.outcome_years
         return suppression.Counts(
             pd.DataFrame({"stratum": "", "events": events, "people": table[population]})
         )
@@ -129,6 +153,8 @@ class Selection:
             report.require(
                 in_region, inputs.in_regions(inputs.restriction.regions), "another region"
             )
+        for column, values in inputs.chosen_areas.items():
+            report.require(in_region, inputs.has_value(column, values), f"another {column}")
         omitted = self.suppression.omitted
         own = inputs.listed if omitted is None else inputs.listed.union(omitted)
         if not among(report.kept, own).all():

@@ -4,48 +4,35 @@ Every complaint names the table, the column and example rows.
 """
 
 import dataclasses
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import infer_dtype, is_numeric_dtype
 
 from mobex.base.errors import InputError, examples, unknown
 from mobex.base.ids import ROUNDED, as_text, plain_ids
-from mobex.inputs import numerals
+from mobex.inputs import marks, numerals
 from mobex.inputs.file_schema import IdColumns, TableFile
+from mobex.inputs.marks import as_yaml, comparable, comparables
+from mobex.inputs.notes import Note
 
-MISSING_MARKS = ["", "na", "n/a", "#n/a", "nan", "null", "."]
-# These mean missing among numbers, but could be the name of a category.
-MISSING_NUMBERS = [
-    *("-", "--", "\N{EN DASH}", "\N{EM DASH}", "..", "...", ":", "?", "(x)", "none", "n.a."),
-    *("<na>", "#null!", "#div/0!", "missing", "not applicable", "not available"),
-]
-WITHHELD = ["suppressed", "unreliable", "*"]
-# Such as -99 and -888.8. The longest are the American Community Survey's.
-MISSING_CODE = r"-([789]{2,}(\.[789]+|\.0)|(\d)\3{8}\.0)"
-MOST_CODES, MOST_CATEGORIES = 20, 500
-
-
-def comparable(header: object) -> str:
-    """Headers match whatever their case and spacing."""
-    return " ".join(str(header).split()).casefold()
+MOST_CATEGORIES = 500
+# Numbers that arrive as Python objects: Parquet's decimals, and Stata's integers with gaps.
+BOXED_NUMBERS = {
+    "integer": "Int64",
+    "decimal": "float",
+    "floating": "float",
+    "mixed-integer-float": "float",
+}
 
 
-def _stray_codes(numbers: pd.Series) -> pd.Series:
-    """Values that look like codes for missing, and lie far below all that do not."""
-    lowest = np.unique(numbers[numbers <= -77])[:MOST_CODES]
-    codes = [value for value in lowest if re.fullmatch(MISSING_CODE, str(value.round(3)))]
-    if not codes:
-        return pd.Series(False, numbers.index)
-    coded = numbers.isin(codes)
-    least = numbers[~coded & (numbers < 0)].to_numpy().min(initial=0)
-    # A short one could be a real value, such as a change in percent.
-    return coded & (numbers < least * np.where(numbers < -100, 2, 10))
+def id_columns(columns: IdColumns) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns)
 
 
 @dataclass
@@ -62,14 +49,25 @@ class Source:
     footnotes: str = ""
     # Semicolons usually go with decimal commas, so one column's points say little of another's.
     points_in_doubt: bool = False
-    value_labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)  # Stata's
+    value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)  # Stata's and R's
+    unknown_types: dict[str, str] = field(default_factory=dict)  # by column; refused if it is used
+    notes: list[Note] = field(default_factory=list)  # on the columns that have been read
 
     @classmethod
     def of(cls, frame: pd.DataFrame, name: str) -> "Source":
         """From a frame with types. A named index counts as columns."""
         levels = [level for level in frame.index.names if level and level not in frame.columns]
         frame = frame.reset_index(levels) if levels else frame
-        return cls(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name, typed=True)
+        source = cls(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name, typed=True)
+        for position, (header, column) in enumerate(source.frame.items()):
+            if column.dtype.kind in "mc":
+                source.unknown_types[header] = f"the type {column.dtype}"
+            elif column.dtype == object and column.notna().any():
+                if isinstance(column.dropna().iloc[0], list | dict | np.ndarray):
+                    source.unknown_types[header] = "a list in each cell"
+                elif numbers := BOXED_NUMBERS.get(infer_dtype(column)):
+                    source.frame.isetitem(position, column.where(column.notna()).astype(numbers))
+        return source
 
     def under(self, options: TableFile, whole: bool = True) -> "Source":
         """With the study's own marks, and only the rows that it asks for."""
@@ -79,19 +77,38 @@ class Source:
             missing=options.missing,
             points_in_doubt=self.points_in_doubt and not options.decimal,
         )
-        for column, values in options.where.items():
-            source.frame = source.frame[source.labels(column).isin(values)]
-            if whole and source.frame.empty:
-                held = self.labels(column).dropna().unique()
-                raise InputError(
-                    f"{self.name}, `where.{column}`: {unknown('value', values[0], held)}"
-                )
+        for key, wanted in {"where": options.where, "where_not": options.where_not}.items():
+            for column, values in wanted.items():
+                listed = comparables(source._labels(column)).isin(list(map(comparable, values)))
+                source.frame = source.frame[listed if key == "where" else ~listed]
+                if whole and key == "where" and source.frame.empty:
+                    complaint = unknown("value", values[0], self._labels(column).dropna().unique())
+                    raise InputError(f"{self.name}, `where.{column}`: {complaint}")
         return source
 
+    def pass_over_empty_rows(self, ids: IdColumns, values: Sequence[str]) -> None:
+        """Drop the rows with neither an id nor a value, which R writes as NA."""
+        empty = self._labels(id_columns(ids)[0]).isna()
+        if not empty.any():
+            return
+        for column in values:
+            empty &= self._text(column).fillna("").str.lower().isin(marks.MISSING_MARKS)
+        if empty.any():
+            self.frame = self.frame[~empty]
+            self._note(f"rows with no id and no values ({empty.sum():,}) are passed over")
+
+    def _note(self, text: str, column: str | None = None) -> None:
+        if (note := Note(f"{self._place(column)}: {text}.")) not in self.notes:
+            self.notes.append(note)
+
+    def _place(self, column: str | None) -> str:
+        return f"{self.name}, column {column!r}" if column else self.name
+
     def _positions(self, column: str) -> list[int]:
-        headers = list(enumerate(self.frame.columns))
-        exact = [i for i, header in headers if header == column]
-        return exact or [i for i, header in headers if comparable(header) == comparable(column)]
+        headers = self.frame.columns
+        if column in headers:
+            return list(headers.get_indexer_for([column]))
+        return [i for i, header in enumerate(headers) if comparable(header) == comparable(column)]
 
     def __contains__(self, column: str | None) -> bool:
         return column is not None and bool(self._positions(column))
@@ -103,6 +120,11 @@ class Source:
             raise InputError(f"{self.name}: {unknown('column', column, known)}")
         if len(positions) > 1:
             raise InputError(f"{self.name} has {len(positions)} columns named {column!r}.")
+        if kind := self.unknown_types.get(self.frame.columns[positions[0]]):
+            raise InputError(
+                f"{self._place(column)} has {kind}, which mobex cannot read. Save it as plain "
+                "numbers, text or dates."
+            )
         return self.frame.iloc[:, positions[0]].rename(column)
 
     def refuse(self, bad: pd.Series, problem: str, column: str | None = None) -> None:
@@ -114,21 +136,44 @@ class Source:
         for row in bad.index[bad][:3]:
             cells = [f"{name}={str(values[row])[:40]!r}" for name, values in quoted.items()]
             rows.append(f"\n  row {row}" + (f": {', '.join(cells)}" if cells else ""))
-        place = f"{self.name}, column {column!r}" if column else self.name
-        raise InputError(f"{place}: {problem} ({bad.sum():,} of {len(bad):,} rows):{''.join(rows)}")
+        count = f"{bad.sum():,} of {len(bad):,} rows"
+        raise InputError(f"{self._place(column)}: {problem} ({count}):{''.join(rows)}")
 
     def _coded(self, column: str) -> tuple[np.ndarray, pd.Series]:
         """Each row's position among the column's distinct values, and those as text."""
         codes, distinct = pd.factorize(self.cells(column), use_na_sentinel=False)
         return codes, as_text(pd.Series(distinct))
 
+    def _names_of_codes(self, column: str) -> dict[str, str]:
+        names = self.value_labels.get(self.frame.columns[self._positions(column)[0]], {})
+        return dict(zip(as_text(pd.Series(list(names), dtype=object)), names.values(), strict=True))
+
+    def _labels(self, column: str) -> pd.Series:
+        codes, text = self._coded(column)
+        declared = list(map(str.lower, self.missing))
+        missing = marks.is_missing_text(text) | text.str.lower().isin(declared)
+        text = text.map(self._names_of_codes(column)).astype("str").fillna(text).mask(missing)
+        return pd.Series(text.array.take(codes), self.frame.index, name=column)
+
     def labels(self, column: str) -> pd.Series:
         """The column as text; a whole number that was stored as 1001.0 becomes 1001."""
-        codes, text = self._coded(column)
-        if names := self.value_labels.get(self.frame.columns[self._positions(column)[0]]):
-            text = text.replace({f"{code:.0f}": name for code, name in names.items()})
-        text = text.mask(text.str.lower().isin(MISSING_MARKS))
-        return pd.Series(text.array.take(codes), self.frame.index, name=column)
+        labels = self._labels(column)
+        if (labels == "NA").any():
+            self._note(
+                "NA is taken as a code like the others. If it means missing, add `missing: NA`",
+                column,
+            )
+        return labels
+
+    def categories(self, column: str) -> pd.Series:
+        labels = self.labels(column)
+        if labels.nunique() > MOST_CATEGORIES:
+            raise InputError(
+                f"{self._place(column)}: as text it is categorical, and {labels.nunique():,} "
+                f"categories are more than the limit of {MOST_CATEGORIES}: "
+                f"{examples(labels.dropna().unique())}."
+            )
+        return labels
 
     def coded_ids(self, columns: IdColumns) -> tuple[np.ndarray, pd.Series]:
         """`ids` as positions in a short list: a table of flows repeats each id many times."""
@@ -137,6 +182,8 @@ class Source:
             codes, joined = pd.factorize(sum(parts[1:], parts[0]))
             return codes, pd.Series(joined, name=" and ".join(columns))
         codes, text = self._coded(columns)
+        if self.decimal == ",":
+            text = text.str.replace(r"^(\d+),(\d+)$", r"\1.\2", regex=True)
         problems = {
             "the id is empty": text.isna(),
             "a spreadsheet has rounded these ids. Export them again, as text": text.str.fullmatch(
@@ -161,24 +208,28 @@ class Source:
         digits = text.str.replace(r"^(\d)[,.](\d{3})$", r"\1\2", regex=True)
         digits = digits.str.extract(r"^(\d{1,4})(?:[.,]0+|(?<=\d{4})-\d\d-\d\d.*)?$")[0]
         years = pd.Series(digits.astype(float).to_numpy()[codes], self.frame.index)
-        self.refuse(years.isna(), "not a year", column)
+        problem = (
+            "not a year, or a date that starts with one. If the table is of one period, give it "
+            "`all_years: true`; to drop such rows, `where_not`"
+        )
+        self.refuse(years.isna(), problem, column)
         self.identifiers = [*self.identifiers, column]
         return years.astype(int)
 
-    def _text(self, column: str, more_marks: Sequence[str] = ()) -> pd.Series:
-        text = self.cells(column).astype("str").str.strip().str.strip('"')
-        marks = [*MISSING_MARKS, *more_marks, *map(str.lower, self.missing)]
-        return text.mask(text.str.lower().isin(marks))
+    def _text(self, column: str) -> pd.Series:
+        return self.cells(column).astype("str").str.strip().str.strip('"')
 
     def _number_text(self, column: str) -> pd.Series:
-        # CDC WONDER flags a rate that rests on few deaths, and sometimes still gives it.
-        return self._text(column, MISSING_NUMBERS + WITHHELD).str.removesuffix(" (Unreliable)")
+        text = numerals.without_flags(self._text(column))
+        missing = [*marks.MISSING_MARKS, *marks.MISSING_NUMBERS, *marks.WITHHELD, *self.missing]
+        return text.mask(text.str.lower().isin(list(map(str.lower, missing))))
 
     def withheld(self, column: str) -> pd.Series:
         """How many rows hold each of the marks by which a publisher hides a small count."""
         cells = self.cells(column)
         text = pd.Series(dtype="str") if is_numeric_dtype(cells) else self._text(column).str.lower()
-        return text[text.isin(WITHHELD)].value_counts()
+        declared = text.isin(list(map(str.lower, self.missing)))
+        return text[text.isin(marks.WITHHELD) & ~declared].value_counts()
 
     def numbers(self, column: str, negative: bool = True) -> pd.Series:
         """Finite numbers, with NaN for what is missing."""
@@ -188,60 +239,77 @@ class Source:
             codes = pd.to_numeric(self.missing, errors="coerce")
             # Stata and Parquet may hold a code in single precision.
             numbers = numbers.mask(numbers.isin([*codes, *codes.astype(np.float32)]))
-        self.refuse(np.isinf(numbers), "infinite values", column)
-        problem = "this looks like a code for missing. List it under the table's `missing`"
-        self.refuse(_stray_codes(numbers), problem, column)
+        self.refuse(np.isinf(numbers), "infinite values, as from a division by zero", column)
+        if (coded := marks.stray_codes(numbers)).any():
+            listed = ", ".join(f"{code:.10g}" for code in numbers[coded].round(3).unique())
+            problem = f"this looks like a code for missing. Give the file `missing: [{listed}]`"
+            self.refuse(coded, problem, column)
         if not negative:
-            self.refuse(numbers < 0, "negative values", column)
+            problem = "negative values. If they are codes, list them under the file's `missing`"
+            self.refuse(numbers < 0, problem, column)
         return numbers
 
     def _parse(self, column: str) -> pd.Series:
         decimal = self.decimal
         if self.points_in_doubt:
             decimal = numerals.decimal_mark(self.cells(column).to_frame(), ";")
-        if decimal == ".":
+        if decimal != ",":
             # Most columns are plain numbers, which Arrow reads far faster than what follows.
             with suppress(pa.ArrowException):
-                plain = pa.array(self.cells(column).astype("str")).cast(pa.float64())
-                return pd.Series(np.asarray(plain), self.frame.index, name=column)
-        text = self._number_text(column)
+                cells = self.cells(column).astype("str")
+                plain = pa.array(cells).cast(pa.float64())
+                if decimal or not cells.str.fullmatch(numerals.EITHER_WAY).any():
+                    return pd.Series(np.asarray(plain), self.frame.index, name=column)
+        # The Census Bureau writes N where too few were sampled.
+        written = self._number_text(column).mask(lambda text: text == "N")
+        text = numerals.bare(written)
         if decimal is None:
             self.refuse(
                 text.str.fullmatch(numerals.EITHER_WAY),
-                "this could be a decimal mark or a thousands separator. Set `decimal` for this "
-                "file, or save it without thousands separators",
+                "this could be a decimal mark or a thousands separator. Give the file "
+                '`decimal: "."` or `decimal: ","`',
                 column,
             )
         if decimal == "," or text.str.contains(r"[^-\d.e]").any():
             text = numerals.plain(text, decimal)
         try:
-            return text.astype(float)
+            numbers = text.astype(float)
         except ValueError:
             unreadable = pd.to_numeric(text, errors="coerce").isna() & text.notna()
-            problem = "not a number in the style of this file. Leave missing values empty"
+            problem = (
+                "not a number in the style of this file. If these stand for missing values, give "
+                f"the file `missing: {as_yaml(list(written[unreadable].unique()[:3]))}`; if the "
+                "column holds labels, list it under `categorical`"
+            )
             self.refuse(unreadable, problem, column)
             raise
+        self._check_signs(column, written, numbers)
+        return numbers
+
+    def _check_signs(self, column: str, written: pd.Series, numbers: pd.Series) -> None:
+        """The signs that `numerals.bare` took off must not change what a number means."""
+        signs = [s for s in "%" + numerals.MONEY if written.str.contains(s, regex=False).any()]
+        if len(signs) > 1 or signs == ["%"]:
+            other = ~written.str.contains(signs[0], regex=False) & (numbers.abs() > 0)
+            problem = f"some numbers have {signs[0]} and these do not, so their units may differ"
+            self.refuse(other, problem, column)
+        at_bound = written.str.fullmatch(numerals.AT_BOUND)
+        if at_bound.any():
+            lowest = at_bound & written.str.endswith("-")
+            problem = "a minus sign after a number that is not the lowest. Write it in front"
+            self.refuse(lowest & ~(numbers <= numbers[~at_bound].min()), problem, column)
+            self._note(f"{at_bound.sum():,} top or bottom codes are taken at their bound", column)
 
     def covariate(self, column: str) -> pd.Series:
         """Numbers, or text for a categorical column."""
-        cells = self.cells(column)
-        if is_numeric_dtype(cells):
-            names = self.value_labels.get(self.frame.columns[self._positions(column)[0]], {})
-            coded = names and cells.dropna().isin(list(names)).all()
-            return self.labels(column) if coded else self.numbers(column)
-        text = self._text(column)
+        if is_numeric_dtype(self.cells(column)):
+            numbers, names = self.numbers(column), self._names_of_codes(column)
+            coded = names and as_text(numbers.dropna().drop_duplicates()).isin(list(names)).all()
+            return self.categories(column) if coded else numbers
         present = self._number_text(column).dropna()
         coded = present.str.fullmatch(r"0\d+").any() and present.str.fullmatch(r"\d+").all()
         stored_as_text = self.typed and len(present) and present.str.fullmatch(r"\d+").all()
         # A typo, or an unknown mark for missing, must not turn numbers into categories.
         numeric = present.str.fullmatch(numerals.NUMBER_LIKE)
         wordy = numeric.mean() < 0.5 and numeric[~present.duplicated()].mean() < 0.5
-        if not (wordy or coded or stored_as_text):
-            return self.numbers(column)
-        if present.nunique() > MOST_CATEGORIES:
-            raise InputError(
-                f"{self.name}, column {column!r}: text is categorical, and {present.nunique():,} "
-                f"categories are more than the limit of {MOST_CATEGORIES}: "
-                f"{examples(present.unique())}."
-            )
-        return text
+        return self.categories(column) if wordy or coded or stored_as_text else self.numbers(column)

@@ -15,6 +15,11 @@ def why_lacking(inputs: Inputs, settings: Settings, year: int) -> str:
     for column, wanted in needed:
         if column and not inputs.has_year(column, wanted):
             because = "" if wanted == year else f" (`exposure_lag` is {span(settings.lags)})"
-            hint = " The table's `fill` can carry it on." if column in columns.covariates else ""
+            hint = ""
+            if column != columns.outcome:
+                hint = (
+                    " If one date stands for every year, give that table `all_years: true`; "
+                    "`fill: carry` carries each value on to later years."
+                )
             return f"{inputs.files[column]} has no {column!r} for {wanted}{because}.{hint}"
     return ""

@@ -1,8 +1,9 @@
 """A study: its settings and data, and the way in to its stored fits and results."""
 
+import dataclasses
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,8 @@ from mobex.inputs.inputs import Inputs, exposure_years
 from mobex.inputs.loading import load_inputs, load_neighbours
 from mobex.inputs.schema import Settings, read_settings
 from mobex.inputs.sections import Selection
+from mobex.inputs.sizes import require_usable_files
+from mobex.inputs.subsets import narrowed
 from mobex.inputs.years import why_lacking
 from mobex.simulate.files import with_simulated_files
 from mobex.simulate.response import TRUE_CAUSES
@@ -68,6 +71,7 @@ class Study(output.Summarised):
             self.settings = settings = with_simulated_files(settings, self.folder)
         downloaded = fetch(settings.downloads, self.folder, self.name) if settings.downloads else {}
         self.files = Folder(self.folder, downloaded)
+        require_usable_files(settings, self.files)
         self._stamps, self.input_hashes = self.files.stamps(settings), self.files.hashes(settings)
         more = TRUE_CAUSES if self.simulated else ()
         self.inputs = load_inputs(settings, self.files, self.out / "fits", self.input_hashes, more)
@@ -199,6 +203,15 @@ class Study(output.Summarised):
         if "outcome" in changes:
             changes["standard_error"] = None
         return self.selection(year, exposures, **changes).analysed(self.neighbours)
+
+    def within(
+        self, where: Mapping[str, object], year: int | None = None, exposures: str | None = None
+    ) -> CrossSection:
+        """The cross-section of some strata, causes or areas, such as `{"sex": "Female"}`."""
+        settings = narrowed(self.settings, where)
+        inputs = load_inputs(settings, self.files, self.out / "fits", self.input_hashes)
+        selection = dataclasses.replace(self.selection(year, exposures), inputs=inputs)
+        return selection.analysed(self.neighbours)
 
     def _mean_yearly_sds(self, exposures: str) -> dict[str, float]:
         analysed = [self.selection(year, exposures).report.kept for year in self.years_with_data]

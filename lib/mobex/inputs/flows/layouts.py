@@ -1,5 +1,6 @@
 """The layouts in which flows are published. Each gives its rows as `Trips`, by year."""
 
+import dataclasses
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,13 +17,15 @@ from mobex.inputs.files import Folder, Found
 from mobex.inputs.flows.totals import End, Trips
 from mobex.inputs.formats import read_chunks, read_table, reading
 from mobex.inputs.formats.layout import TOTALS
+from mobex.inputs.marks import comparable
 from mobex.inputs.notes import Note
 from mobex.inputs.schema import Columns
-from mobex.inputs.source import Source, comparable
+from mobex.inputs.source import Source, id_columns
 
 ACS_WORKERS = "Workers in Commuting Flow"
 ACS_CODES = {"state fips code": 2, "county fips code": 3}
 ABROAD = "abroad"
+MATRIX_COLUMNS = 256
 LODES_NAME = re.compile(r"_od_(?P<part>main|aux)_(?P<jobs>JT\d\d)_(?P<year>\d{4})", re.IGNORECASE)
 
 
@@ -39,7 +42,7 @@ def trips_in(
     else:
         if lodes := LODES_NAME.search(path.name):
             year = int(lodes["year"])
-        ends = [[end] if isinstance(end, str) else end for end in (flows.origin, flows.destination)]
+        ends = [id_columns(end) for end in (flows.origin, flows.destination)]
         wanted = [*ends[0], *ends[1], flows.weight, *filter(None, [year_column])]
         for source in read_chunks(path, flows, wanted[0], wanted):
             trips = long_trips(source, flows)
@@ -50,11 +53,28 @@ def trips_in(
                 yield year, trips
 
 
+def _require_columns(source: Source, flows: Flows) -> None:
+    keys = ("origin", "destination", "weight")
+    lacking = [(key, c) for key in keys for c in id_columns(getattr(flows, key)) if c not in source]
+    if lacking:
+        headers = source.headers or source.frame.columns
+        raise InputError(
+            f"{source.name} has no column {examples(repr(name) for _, name in lacking)}. Under "
+            f"`flows`, set {examples(f'`{key}`' for key, _ in lacking)} to the right one of: "
+            f"{examples(headers, 40)}. For a table with a column for each destination, set "
+            "`format: matrix`."
+        )
+
+
 def long_trips(source: Source, flows: Flows) -> Trips:
     """From a row for each origin and destination."""
-    origin, destination = (End(*source.coded_ids(end)) for end in (flows.origin, flows.destination))
+    _require_columns(source, flows)
     weight = source.numbers(flows.weight, negative=False)
-    source.refuse(weight.isna(), "missing values", flows.weight)
+    if weight.isna().any():
+        source.pass_over_empty_rows(flows.origin, [*id_columns(flows.destination), flows.weight])
+        weight = weight[source.frame.index]
+    origin, destination = (End(*source.coded_ids(end)) for end in (flows.origin, flows.destination))
+    source.refuse(weight.isna(), "missing values. Write 0 where nobody travels", flows.weight)
     trips = Trips(origin, destination, weight.to_numpy())
     # An origin's subtotal would count as travel to a place of that name.
     subtotal = destination.ids.isin(TOTALS).to_numpy()
@@ -80,14 +100,31 @@ def _matrix(source: Source) -> Trips:
             f"{source.name}: a matrix has the same ids down its first column and along its "
             f"header, but these are in only one of them: {examples(odd)}."
         )
-    columns = [source.numbers(header, negative=False) for header in headers]
-    for header, column in zip(headers, columns, strict=True):
-        source.refuse(
-            column.isna() & (source.cells(header).astype("str").str.strip().str.len() > 0),
-            "missing values",
-            header,
-        )
-    return _square(sparse.coo_array(np.nan_to_num(np.column_stack(columns))), origins, destinations)
+    blocks = [
+        _columns_of_matrix(source, headers[start : start + MATRIX_COLUMNS])
+        for start in range(0, len(headers), MATRIX_COLUMNS)
+    ]
+    return _square(sparse.hstack(blocks, "coo"), origins, destinations)
+
+
+def _columns_of_matrix(source: Source, headers: list[str]) -> sparse.coo_array:
+    """Read end to end as one column, since most of the cost of reading one is fixed."""
+    cells = pd.concat([source.cells(header) for header in headers], ignore_index=True)
+    stacked = dataclasses.replace(source, frame=cells.to_frame("flow"), identifiers=[])
+    try:
+        weights = _matrix_cells(stacked, "flow")
+    except InputError:
+        # One by one, so that the message names the cell.
+        weights = np.concatenate([_matrix_cells(source, header) for header in headers])
+    return sparse.coo_array(weights.reshape(len(headers), -1).T)
+
+
+def _matrix_cells(source: Source, header: str) -> np.ndarray:
+    weights = source.numbers(header, negative=False)
+    if weights.isna().any():
+        filled = source.cells(header).astype("str").str.strip().str.len() > 0
+        source.refuse(weights.isna() & filled, "missing values. Write 0, or nothing", header)
+    return weights.fillna(0).to_numpy()
 
 
 def _stored_matrix(path: Path, flows: Flows, unit: str, folder: Folder) -> Trips:

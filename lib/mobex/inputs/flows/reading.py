@@ -14,8 +14,6 @@ from mobex.inputs.file_schema import Flows
 from mobex.inputs.files import Folder
 from mobex.inputs.flows.layouts import lodes_notes, trips_in
 from mobex.inputs.flows.totals import Pairs, Totals
-from mobex.inputs.formats import row_count
-from mobex.inputs.limits import require_within
 from mobex.inputs.notes import Note
 from mobex.inputs.schema import Columns
 
@@ -50,20 +48,19 @@ class FlowData(NamedTuple):
 
 def read_flows(flows: Flows, columns: Columns, folder: Folder) -> FlowData:
     files = folder.find(flows.file)
-    require_within("rows of flows", sum(row_count(found.path) for found in files), flows.file)
     notes = lodes_notes([found.path for found in files])
     crosswalk = flows.crosswalk and Crosswalk(flows.crosswalk, folder)
     totals: dict[int | None, Totals] = defaultdict(lambda: Totals(flows.file))
     for number, found in enumerate(files):
         rows = 0
         for year, trips in trips_in(found, flows, columns, folder):
+            trips = trips.staying_home(flows.at_home) if flows.at_home else trips
             for piece in trips.through(crosswalk) if crosswalk else [trips]:
                 totals[year if columns.year or flows.year else None].add(piece, number)
             rows += len(trips.weight)
         if not rows:
-            raise InputError(
-                f"{found.path.name} has no rows{' that `where` keeps' * bool(flows.where)}."
-            )
+            which = " that `where` keeps" if flows.where else ""
+            raise InputError(f"{found.path.name} has no rows{which}.")
     if len(totals) > 1 and (None in totals or not columns.year):
         raise InputError(
             f"{flows.file}: yearly flows need a year in every file, and `columns.year`."

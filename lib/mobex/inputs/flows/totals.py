@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mobex.base.ids import Spellings, positions
+from mobex.base.ids import Spellings, among, positions, unpadded
 from mobex.inputs.crosswalks import Crosswalk
 from mobex.inputs.limits import require_within
 
@@ -32,6 +32,15 @@ class Trips(NamedTuple):
 
     def rows(self, chosen: np.ndarray) -> "Trips":
         return Trips(self.origin.rows(chosen), self.destination.rows(chosen), self.weight[chosen])
+
+    def staying_home(self, codes: list[str]) -> "Trips":
+        """With the origin in place of the destinations that mean "at home"."""
+        origin, destination = self.origin, self.destination
+        is_home = among(unpadded(destination.ids), unpadded(pd.Series(codes, dtype="str")))
+        ids = pd.concat([origin.ids, destination.ids[~is_home]], ignore_index=True)
+        away = len(origin.ids) + np.cumsum(~is_home) - 1
+        ends = np.where(is_home[destination.codes], origin.codes, away[destination.codes])
+        return self._replace(destination=End(ends, ids))
 
     def through(self, crosswalk: Crosswalk) -> list["Trips"]:
         """Between the new areas. Whoever stays in an area that is split stays in their part."""

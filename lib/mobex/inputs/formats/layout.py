@@ -1,20 +1,30 @@
 """What people and publishers put around a table: titles, empty rows, totals and footnotes."""
 
 import dataclasses
+import re
 from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from mobex.inputs.source import Source, comparable
+from mobex.inputs.marks import comparable
+from mobex.inputs.numerals import NUMBER_LIKE
+from mobex.inputs.source import Source
 
 MOST_TITLE_LINES = 50
 TOTALS = ["Total", "TOTAL", "total", "Grand Total", "Grand total", "All", "Sum"]
 # What no id looks like, but a footnote does.
 PROSE = r"\S\s+\S|:|^\s*[-*#]"
+# Eurostat packs several columns into the first, under a header such as sex,geo\TIME_PERIOD.
+PACKED = re.compile(r"\s*([\w,]+)[\\/]time(_period)?\s*", re.IGNORECASE)
+
+
+def _packed_names(header: object) -> list[str]:
+    return match[1].split(",") if (match := PACKED.fullmatch(str(header))) else []
 
 
 def names_key(cells: Iterable[object], key: str | None) -> bool:
-    return key is not None and comparable(key) in map(comparable, cells)
+    names = (name for cell in cells for name in [cell, *_packed_names(cell)])
+    return key is not None and comparable(key) in map(comparable, names)
 
 
 def filled_count(cells: Sequence[object]) -> int:
@@ -32,15 +42,41 @@ def _blank(column: pd.Series) -> pd.Series:
     return (column == "") | column.str.isspace()
 
 
-def without_notes(source: Source, key: str | None) -> Source:
+def body_of(source: Source, key: str | None) -> Source:
+    """The table itself, from the cells under its header."""
+    return _without_label_row(_unpacked(_without_notes(source, key)), key)
+
+
+def _unpacked(source: Source) -> Source:
+    frame = source.frame
+    if frame.empty or not (names := _packed_names(frame.columns[0])):
+        return source
+    parts = frame.iloc[:, 0].str.split(",", expand=True).reindex(columns=range(len(names)))
+    frame = pd.concat([parts.astype("str").set_axis(names, axis=1), frame], axis=1)
+    return dataclasses.replace(source, frame=frame, headers=[*names, *source.headers[1:]])
+
+
+def _without_label_row(source: Source, key: str | None) -> Source:
+    """Under the header may stand what each column means: words, where ids have digits."""
+    if key is None or key not in source or len(source.frame) < 2:
+        return source
+    first, has_digit = source.frame.iloc[0], source.cells(key).head(20).str.contains(r"\d")
+    if has_digit.iloc[0] or not has_digit.iloc[1:].all():
+        return source
+    has_number = first.astype("str").str.strip().str.fullmatch(NUMBER_LIKE).any()
+    return source if has_number else dataclasses.replace(source, frame=source.frame.iloc[1:])
+
+
+def _without_notes(source: Source, key: str | None) -> Source:
     """The rows that hold data. The text of the others becomes the source's `footnotes`."""
     frame = source.frame
     if frame.shape[1] == 0:
         return source
     first, lone = frame.iloc[:, 0], pd.Series(True, frame.index)
     for position in range(1, frame.shape[1]):
-        if lone.any():
-            lone &= _blank(frame.iloc[:, position])
+        if not lone.any():
+            break
+        lone &= _blank(frame.iloc[:, position])
     lone_cells = first[lone] if lone.any() else first.iloc[:0]
     # An id alone is an area without values.
     may_be_id = key is None or names_key(frame.columns[:1], key)

@@ -20,8 +20,9 @@ from pyarrow import string
 from mobex.base.errors import InputError
 from mobex.inputs.file_schema import TableFile
 from mobex.inputs.formats.layout import MOST_TITLE_LINES, filled_count, holds, names_key
+from mobex.inputs.marks import comparable
 from mobex.inputs.numerals import decimal_mark
-from mobex.inputs.source import Source, comparable
+from mobex.inputs.source import Source
 
 # In order of preference: left to itself, the detector takes some accented UTF-8 for Korean.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -40,12 +41,6 @@ def encoding_of(content: bytes, name: str) -> str:
 def _start(path: Path, size: int = -1) -> bytes:
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         return file.read(size)
-
-
-def estimated_rows(path: Path) -> float:
-    """From the length of the first lines. For a compressed file, there are more."""
-    start = _start(path, 1 << 16)
-    return start.count(b"\n") * path.stat().st_size / max(len(start), 1)
 
 
 class Layout(NamedTuple):

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
+import shapely
 from exactextract import exact_extract
 from exactextract.raster import NumPyRasterSource
 from scipy import sparse
 
+from mobex.inputs.geometry import polygons_of
 from mobex.inputs.grids.layers import Layer, Mesh
 
 
@@ -22,24 +24,41 @@ class Coverage(NamedTuple):
             return self.weights @ np.where(known, values, 0) / (self.weights @ known)
 
 
+def _in_one_piece(polygons: gpd.GeoSeries) -> gpd.GeoSeries:
+    """One that crosses 180 degrees would span the rest of the world, so it runs on past 180."""
+
+    def unwrapped(polygon: shapely.Polygon) -> shapely.Polygon:
+        if abs(np.diff(shapely.get_coordinates(polygon.exterior)[:, 0])).max() <= 180:
+            return polygon
+        moved = shapely.transform(polygon, lambda xy: np.column_stack([xy[:, 0] % 360, xy[:, 1]]))
+        return moved if moved.area > 0 else polygon
+
+    wide = (polygons.bounds["maxx"] - polygons.bounds["minx"] > 180).to_numpy()
+    polygons = polygons.copy()
+    polygons.iloc[wide] = [unwrapped(polygon) for polygon in polygons[wide]]
+    return polygons
+
+
 def _overlaps(shapes: gpd.GeoSeries, mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each overlap of an area and a cell: the area's position, the cell, and its size."""
     shapes = shapes.reset_index(drop=True).to_crs(mesh.crs)
-    is_polygon = shapes.geom_type.str.endswith("Polygon")
-    points = shapes[~is_polygon].representative_point()
+    parts = polygons_of(shapes)
+    if mesh.crs.is_geographic:
+        parts = _in_one_piece(parts)
+    points = shapes.drop(parts.index).representative_point()
     cells = mesh.cells_at(points.x.to_numpy(), points.y.to_numpy(), mesh.crs)
     found = [(points.index[cells >= 0], cells[cells >= 0], np.ones((cells >= 0).sum()))]
     (west, east), (south, north) = mesh.x.span, mesh.y.span
     blank = np.broadcast_to(np.uint8(0), (mesh.y.size, mesh.x.size))
-    # Longitudes may run from 0 to 360.
-    for turn in (0, 360) if mesh.crs.is_geographic and east > 181 else (0,):
+    # The longitudes of the grid or of the shapes may run past 180.
+    for turn in (-360, 0, 360) if mesh.crs.is_geographic else (0,):
         box = (west - turn, south, east - turn, north)
-        polygons = shapes[is_polygon].cx[box[0] : box[2], south:north]
+        polygons = parts.cx[box[0] : box[2], south:north]
         if polygons.empty:
             continue
         raster, frame = (
             NumPyRasterSource(blank, *box, srs_wkt=mesh.crs.to_wkt()),
-            polygons.to_frame("geometry"),
+            polygons.reset_index(drop=True).to_frame("geometry"),
         )
         table = exact_extract(raster, frame, ["cell_id", "coverage"], output="pandas")
         row, column = np.divmod(np.concatenate(table["cell_id"]).astype(np.int64), mesh.x.size)

@@ -1,6 +1,5 @@
 """Yearly means of each grid over each area. Coverage is computed once for all layers."""
 
-import calendar
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import cache
@@ -13,7 +12,9 @@ from mobex.base.errors import InputError, examples
 from mobex.inputs.file_schema import Grid, Raster
 from mobex.inputs.files import Folder
 from mobex.inputs.grids.coverage import Coverage, coverage
-from mobex.inputs.grids.layers import Layer, Mesh, layers_of
+from mobex.inputs.grids.layers import Layer, Mesh
+from mobex.inputs.grids.outliers import require_no_fill, require_no_outlier
+from mobex.inputs.grids.reading import layers_of
 from mobex.inputs.notes import Note
 from mobex.inputs.tables.pieces import Contents, Piece
 
@@ -24,14 +25,18 @@ Calendar = dict[int, list[tuple[Layer, float]]]
 def _calendar(layers: list[Layer], name: str, notes: list[str]) -> Calendar:
     by_year = defaultdict(list)
     for layer in layers:
-        by_year[layer.year or 0].append(layer)
-    annual = all(len(own) == 1 and (own[0].moment or not own[0].month) for own in by_year.values())
+        by_year[layer.date.year or 0].append(layer)
+    annual = all(
+        len(own) == 1 and (own[0].date.moment or not own[0].date.month) for own in by_year.values()
+    )
     years: Calendar = {}
     for year, own in sorted(by_year.items()):
-        months = Counter(layer.month or 0 for layer in own)
+        months = Counter(layer.date.month or 0 for layer in own)
         if annual:
             years[year] = [(own[0], 1.0)]
-        elif 0 in months or len({(layer.month, layer.moment) for layer in own}) < len(own):
+        elif 0 in months or len({(layer.date.month, layer.date.moment) for layer in own}) < len(
+            own
+        ):
             raise InputError(
                 f"`grids.{name}`: several layers cover the same time "
                 f"({examples(dict.fromkeys(layer.path.name for layer in own), 3)}). Mark the date "
@@ -42,9 +47,9 @@ def _calendar(layers: list[Layer], name: str, notes: list[str]) -> Calendar:
                 f"The grid of {name} has only {len(months)} months of {year or 'its year'}."
             )
         else:
-            days = {month: calendar.monthrange(year or 2001, month)[1] for month in months}
+            days = {layer.date.month or 0: layer.date.days_in_month for layer in own}
             shares = {month: days[month] / sum(days.values()) / months[month] for month in months}
-            years[year] = [(layer, shares[layer.month or 0]) for layer in own]
+            years[year] = [(layer, shares[layer.date.month or 0]) for layer in own]
     if not years:
         raise InputError(f"{notes[-1]} A yearly mean needs all twelve.")
     return years
@@ -52,8 +57,8 @@ def _calendar(layers: list[Layer], name: str, notes: list[str]) -> Calendar:
 
 def _total_at(layer: Layer, cells: np.ndarray, total: list[tuple[Layer, float]]) -> np.ndarray:
     """The total in a percentage layer's cells: for the same month if both have months."""
-    if layer.month and len(total) > 1:
-        total = [(other, share) for other, share in total if other.month == layer.month]
+    if layer.date.month and len(total) > 1:
+        total = [(other, share) for other, share in total if other.date.month == layer.date.month]
     centres, whole = layer.mesh.centres(cells), sum(share for _, share in total)
     terms = (s * one.at(one.mesh.cells_at(*centres, layer.mesh.crs)) for one, s in total)
     return sum(terms, np.zeros(len(cells))) / whole
@@ -81,6 +86,8 @@ def yearly_means(
             for layer, share in layers:
                 cover = covered(layer.mesh, grid.population)
                 values = layer.at(cover.cells)
+                if not grid.valid_range:
+                    require_no_fill(values, layer.path.name, name)
                 if grid.percent_of:
                     if year not in calendars[grid.percent_of]:
                         raise InputError(
@@ -93,6 +100,8 @@ def yearly_means(
                         f"that total in `grids.{name}.percent_of`."
                     )
                 means[row] += share * cover.means(values)
+            if not grid.valid_range:
+                require_no_outlier(pd.Series(means[row], shapes.index), grid.file, name)
         if np.isnan(means).all():
             raise InputError(f"{grid.file}: no area overlaps a cell with a value. Check each CRS.")
         arrays |= {f"means {name}": means, f"years {name}": np.array(list(calendars[name]))}

@@ -5,16 +5,18 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from mobex.base.errors import InputError, unknown
+from mobex.base.errors import examples, unknown
 from mobex.base.ids import spelled_like
 from mobex.inputs.crosswalks import Crosswalk
+from mobex.inputs.faults import Faults
 from mobex.inputs.file_schema import Table
 from mobex.inputs.files import Folder
 from mobex.inputs.formats import read_table
 from mobex.inputs.limits import require_within
+from mobex.inputs.marks import as_yaml
 from mobex.inputs.schema import Columns
 from mobex.inputs.tables import merging
-from mobex.inputs.tables.pieces import Contents, Kind, Piece, contents_of
+from mobex.inputs.tables.pieces import Contents, Kind, Piece, contents_of, headers_in
 
 
 def read_entries(
@@ -24,7 +26,7 @@ def read_entries(
     kinds: Mapping[str, Kind],
     strata: list[str],
 ) -> list[Contents]:
-    read, tables = [(e, _read(e, folder, columns, kinds, strata)) for e in entries], []
+    read, tables = _read_all(entries, folder, columns, kinds, strata), []
     for entry, files in read:
         if entry.crosswalk is None:
             for contents in files:
@@ -46,23 +48,52 @@ def _pieces(files: list[Contents]) -> list[Piece]:
     return [piece for contents in files for piece in contents.pieces]
 
 
-def _read(
-    entry: Table, folder: Folder, columns: Columns, kinds: Mapping[str, Kind], strata: list[str]
-) -> list[Contents]:
-    unit = entry.unit or columns.unit
-    files = [
-        contents_of(read_table(found.path, entry, unit), entry, found.year, columns, kinds, strata)
-        for found in folder.find(entry.file)
-    ]
-    names = dict.fromkeys(piece.name for piece in _pieces(files))
+def _read_all(
+    entries: Sequence[Table],
+    folder: Folder,
+    columns: Columns,
+    kinds: Mapping[str, Kind],
+    strata: list[str],
+) -> list[tuple[Table, list[Contents]]]:
+    """Each entry's files, or every fault that they show."""
+    read, faults, unopened = [], Faults(), Faults()
+    headers, supplied = dict[str, None](), set[str]()
+    for entry in entries:
+        files, own_headers, names = [], dict[str, None](), set[str]()
+        for found in folder.find(entry.file):
+            with unopened.gathered():
+                source = read_table(found.path, entry, entry.unit or columns.unit)
+                own_headers |= dict.fromkeys(map(str, source.frame.columns))
+                names |= headers_in(source, entry, kinds).keys()
+                with faults.gathered():
+                    files.append(contents_of(source, entry, found.year, columns, kinds, strata))
+        if own_headers:
+            _check_names(entry, kinds, names, list(own_headers), faults)
+        read.append((entry, files))
+        headers |= own_headers
+        supplied |= names | entry.columns.keys()
+    for name in kinds:
+        if name not in supplied and not unopened.errors:
+            faults.add(
+                f"{examples(entry.file for entry in entries)}: {unknown('column', name, headers)} "
+                f"If it has another header, give its table `columns: {{{as_yaml(name)}: HEADER}}`."
+            )
+    faults.errors[:0] = unopened.errors
+    faults.raise_any()
+    return read
+
+
+def _check_names(
+    entry: Table, kinds: Mapping[str, Kind], names: set[str], headers: list[str], faults: Faults
+) -> None:
+    """`names` are those of the study's columns that the entry's files supply."""
     for name, header in entry.columns.items():
         if name in kinds and name not in names:
-            raise InputError(f"{entry.file}: {unknown('column', header, files[0].headers)}")
+            faults.add(f"{entry.file}, `columns.{name}`: {unknown('column', header, headers)}")
     for key, named in {"fill": entry.fill, "sums": entry.sums}.items():
         for name in [] if named is None or isinstance(named, str) else named:
             if name not in names:
-                raise InputError(f"{entry.file}, `{key}`: {unknown('column', name, names)}")
-    return files
+                faults.add(f"{entry.file}, `{key}`: {unknown('column', name, sorted(names))}")
 
 
 def _moved(

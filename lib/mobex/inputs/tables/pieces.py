@@ -8,17 +8,22 @@ from typing import Literal
 import pandas as pd
 
 from mobex.base.errors import InputError, unknown
+from mobex.inputs.faults import Faults
 from mobex.inputs.file_schema import Table
+from mobex.inputs.marks import comparable
 from mobex.inputs.notes import Note
 from mobex.inputs.schema import Columns
-from mobex.inputs.source import Source, comparable
+from mobex.inputs.source import Source
+from mobex.inputs.tables import wonder
+from mobex.inputs.tables.repeats import Causes, why_repeated
+from mobex.inputs.tables.strata import strata_of
 
 # How a column is read, and how it is merged when several rows become one area.
-Kind = Literal["label", "count", "rate", "outcome", "error", "share", "number", "covariate"]
+Kind = Literal[
+    "label", "category", "count", "rate", "outcome", "error", "share", "number", "covariate"
+]
 KEYS = ["unit", "year", "stratum"]
 EQUAL = "equal"
-HIDES_SUPPRESSED, HIDES_ZEROS = "Show Suppressed: False", "Show Zero Values: False"
-WHOLES = ["total", "all", "all ages", "all races", "both", "both sexes", "overall"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,8 @@ class Piece:
     fill: str | None = None
     kind: Kind = "number"
     is_marked: bool = False  # whether its file says that small counts are suppressed
+    years_pooled: float = 1  # how many years its file says that each row is summed over
+    is_renamed: bool = False  # whether its table gives this header another name too
 
     @property
     def keys(self) -> list[str]:
@@ -55,62 +62,56 @@ def _headers(source: Source, pattern: str) -> dict[int | None, str]:
     return {int(match[1]): header for match, header in matches if match}
 
 
+def headers_in(
+    source: Source, entry: Table, kinds: Mapping[str, Kind]
+) -> dict[str, dict[int | None, str]]:
+    """For each of the study's columns that this table supplies: its headers, by year."""
+    ignored = set(map(comparable, entry.ignore))
+    patterns = {name: entry.columns.get(name, name) for name in kinds}
+    found = {n: _headers(source, p) for n, p in patterns.items() if comparable(p) not in ignored}
+    return {name: headers for name, headers in found.items() if headers}
+
+
 def _values(source: Source, header: str, kind: Kind) -> pd.Series:
-    if kind == "label":
-        return source.labels(header)
-    if kind == "covariate":
-        return source.covariate(header)
+    of_text = {"label": source.labels, "category": source.categories, "covariate": source.covariate}
+    if kind in of_text:
+        return of_text[kind](header)
     values = source.numbers(header, negative=kind in ("outcome", "number"))
     if kind == "share":
-        source.refuse(values > 1, "a share of time lies between 0 and 1", header)
+        problem = "a share of time lies between 0 and 1. Divide a percentage by 100, with `derive`"
+        source.refuse(values > 1, problem, header)
     return values
 
 
-def strata_of(source: Source, headers: list[str]) -> pd.Series:
-    labels = [source.labels(header) for header in headers]
-    for header, label in zip(headers, labels, strict=True):
-        source.refuse(label.isna(), "the stratum is empty", header)
-        problem = "a total would be counted twice. Keep the other rows, with the table's `where`"
-        source.refuse(label.str.lower().isin(WHOLES), problem, header)
-    return labels[0].str.cat(labels[1:], ", ") if labels[1:] else labels[0]
-
-
-def _require_all_strata(source: Source, population: str | None) -> None:
-    """CDC WONDER's footnotes tell which rows an export leaves out."""
-    if HIDES_SUPPRESSED in source.footnotes:
-        raise InputError(
-            f"{source.name} leaves out its suppressed rows, whose deaths would pass for zero. "
-            "Export it with 'Show Suppressed Values'."
-        )
-    if HIDES_ZEROS in source.footnotes and population in source:
-        raise InputError(
-            f"{source.name} leaves out its rows without deaths, and so the people in them. "
-            "Export it with 'Show Zero Values'."
-        )
-
-
 def _keys(
-    source: Source, entry: Table, year: int | None, columns: Columns, strata: list[str]
+    source: Source,
+    entry: Table,
+    year: int | None,
+    columns: Columns,
+    strata: list[str],
+    values: list[str],
+    with_people: bool,
 ) -> pd.DataFrame:
     ids = source.ids(entry.unit or columns.unit)
     keys, named = ids.astype("category").to_frame("unit"), [repr(ids.name)]
     year_header = entry.year or columns.year
-    if columns.year and year_header and (entry.year or year_header in source):
-        keys["year"] = source.years(year_header)
-        named.append(repr(year_header))
-    elif columns.year and year is not None:
-        keys["year"] = year
+    if columns.year and year_header and not entry.all_years:
+        if entry.year or year_header in source:
+            keys["year"] = source.years(year_header)
+            named.append(repr(year_header))
+        elif year is not None:
+            keys["year"] = year
     headers = [entry.columns.get(name, name) for name in strata]
     if any(header in source for header in headers):
-        _require_all_strata(source, entry.columns.get(str(columns.population), columns.population))
+        wonder.require_all_rows(source, with_people)
         keys["stratum"] = strata_of(source, headers)
         named.append("stratum")
-    expected = f"no column {year_header!r}" if columns.year else "no `columns.year` in the study"
-    source.refuse(
-        keys.duplicated(keep=False),
-        f"more than one row has the same {' and '.join(named)}"
-        + f", and there is {expected}" * ("year" not in keys),
-    )
+    whole = keys.assign(cause=strata_of(source, entry.add_up)) if entry.add_up else keys
+    if (repeated := whole.duplicated(keep=False)).any():
+        problem = f"more than one row has the same {' and '.join(named)}"
+        if columns.year and "year" not in keys and not entry.all_years:
+            problem += f", and there is no column {year_header!r}"
+        source.refuse(repeated, f"{problem}. {why_repeated(source, whole, values)}")
     return keys
 
 
@@ -128,8 +129,12 @@ def _weights(source: Source, entry: Table, columns: Columns) -> dict[int | None,
 def _withheld(source: Source, header: str, is_outcome: bool) -> Iterator[str]:
     if len(counts := source.withheld(header)):
         marks = " and ".join(f"{count:,} marked {mark!r}" for mark, count in counts.items())
-        yield f"Of the {len(source.frame):,} rows of {source.name}, {marks} have no {header}."
-    for footnote, rows in {HIDES_SUPPRESSED: "suppressed", HIDES_ZEROS: "zero"}.items():
+        rows = f"{len(source.frame):,} rows of {source.name}"
+        yield f"Of the {rows}, {marks} have no {header.strip()}."
+    for footnote, rows in {
+        wonder.HIDES_SUPPRESSED: "suppressed",
+        wonder.HIDES_ZEROS: "zero",
+    }.items():
         if is_outcome and footnote in source.footnotes:
             yield f"{source.name} leaves out its {rows} rows."
 
@@ -142,24 +147,46 @@ def contents_of(
     kinds: Mapping[str, Kind],
     strata: list[str],
 ) -> Contents:
-    keys = _keys(source, entry, file_year, columns, strata)
+    supplied, faults = headers_in(source, entry, kinds), Faults()
+    used = [header for headers in supplied.values() for header in headers.values()]
+    source.pass_over_empty_rows(entry.unit or columns.unit, used)
+    with faults.gathered():
+        keys = _keys(
+            source, entry, file_year, columns, strata, used, columns.population in supplied
+        )
+    values = {}
+    for name, headers in supplied.items():
+        with faults.gathered():
+            if None not in headers and not columns.year:
+                raise InputError(f"{source.name}: a column for each year needs `columns.year`.")
+            values[name] = {year: _values(source, h, kinds[name]) for year, h in headers.items()}
+    faults.raise_any()
+
     weights = _weights(source, entry, columns) if entry.crosswalk or "stratum" in keys else {}
-    pieces, notes = [], list[Note]()
-    for name, kind in kinds.items():
-        for year, header in _headers(source, entry.columns.get(name, name)).items():
-            rows = keys.assign(value=_values(source, header, kind))
-            if year is not None:
-                if not columns.year:
-                    raise InputError(f"{source.name}: a column for each year needs `columns.year`.")
-                # A long table may repeat its wide columns in every year.
-                rows = rows.assign(year=year).drop_duplicates()
+    causes = Causes(source, keys, entry.add_up) if entry.add_up else None
+    renamed = {comparable(h) for name, h in entry.columns.items() if name != h}
+    pieces, notes, pooled = [], list[Note](), wonder.years_pooled(source)
+    for name, headers in supplied.items():
+        kind = "count" if name in entry.sums else kinds[name]
+        is_events = kind in ("count", "rate", "outcome") and name != columns.population
+        fill = entry.fill.get(name) if isinstance(entry.fill, dict) else entry.fill
+        is_renamed = name not in entry.columns and comparable(name) in renamed
+        for year, header in headers.items():
+            rows = keys.assign(value=values[name][year])
             if weights:
                 nearest = min(weights, key=lambda other: abs((other or 0) - (year or 0)))
                 rows["weight"] = weights[nearest]
-            fill = entry.fill.get(name) if isinstance(entry.fill, dict) else entry.fill
+            if causes:
+                rows = causes.joined(rows, header, kind if is_events else None)
+            if year is not None:
+                # A long table may repeat its wide columns in every year.
+                rows = rows.assign(year=year).drop_duplicates(
+                    [*keys.columns.union(["year"]), "value"]
+                )
             withheld = list(_withheld(source, header, name == columns.outcome))
-            merged_as = "count" if name in entry.sums else kind
-            pieces.append(Piece(name, source.name, rows, fill, merged_as, bool(withheld)))
+            is_marked = bool(withheld)
+            pieces.append(Piece(name, source.name, rows, fill, kind, is_marked, pooled, is_renamed))
             notes += map(Note, withheld)
     ids = pd.Series(keys["unit"].cat.categories, name=source.identifiers[0])
-    return Contents(source.name, ids, list(map(str, source.frame.columns)), pieces, notes)
+    headers_held = list(map(str, source.frame.columns))
+    return Contents(source.name, ids, headers_held, pieces, source.notes + notes)

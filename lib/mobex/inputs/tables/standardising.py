@@ -7,12 +7,16 @@ import pandas as pd
 from mobex.base.errors import InputError, examples
 from mobex.inputs.files import Folder
 from mobex.inputs.formats import read_table
+from mobex.inputs.notes import Note
 from mobex.inputs.schema import Outcome
-from mobex.inputs.suppression import FEWEST_ABSENT, LARGEST_LIMIT, MANY_ABSENT
-from mobex.inputs.tables.pieces import Piece, strata_of
+from mobex.inputs.tables.pieces import Piece
+from mobex.inputs.tables.repeats import hides_small_counts
+from mobex.inputs.tables.strata import strata_of
 
 # Where this many events are expected, there are some.
 SURELY_SOME = 30
+# Notes reach the shared report, which gives no smaller count.
+FEWEST_SHOWN = 11
 
 
 def read_standard(outcome: Outcome, folder: Folder) -> pd.Series | None:
@@ -31,13 +35,21 @@ def _require_same_strata(one: pd.Series, name: str, other: pd.Series, other_name
     if len(odd := pd.Index(one.unique()).symmetric_difference(other.unique())):
         raise InputError(
             f"These strata are in only one of {name} and {other_name}: {examples(odd)}. Spell "
-            "them alike, or keep the shared ones with the table's `where`."
+            "them alike, or drop the others with the table's `where_not`."
         )
 
 
-def _is_real(rows: pd.DataFrame) -> pd.Series:
-    """Whether each row's stratum has people anywhere."""
-    return rows.groupby(level="stratum")["people"].transform("sum") > 0
+def unstated_strata(events: Piece, people: Piece) -> tuple[pd.Index, list[Note]]:
+    """Those that have no people anywhere, such as WONDER's age "Not Stated"."""
+    sizes = people.rows.groupby("stratum")["value"].sum()
+    unstated = sizes.index[sizes == 0]
+    lost = events.rows["value"][events.rows["stratum"].isin(unstated)].sum()
+    count = f"{lost:,.0f}" if lost >= FEWEST_SHOWN else f"fewer than {FEWEST_SHOWN}"
+    text = (
+        f"Strata without a population ({examples(unstated, 3)}) are left out, and with them "
+        f"{count} of the {events.name} in {events.file}, besides any that are suppressed."
+    )
+    return unstated, [Note(text)] if lost else []
 
 
 def _were_counted(rows: pd.DataFrame, with_events: pd.DataFrame) -> pd.Series:
@@ -54,21 +66,8 @@ def _were_counted(rows: pd.DataFrame, with_events: pd.DataFrame) -> pd.Series:
     return counted & (present | ~rows["year"].isin(gaps))
 
 
-def _hides_small_counts(counts: pd.Series, cells: int) -> bool:
-    """Whether absent rows are suppressed ones. Were they zeros, there would be ones and twos too."""
-    smallest, absent = counts[counts > 0].min(), cells - len(counts)
-    return bool(
-        3 <= smallest <= LARGEST_LIMIT and absent >= max(FEWEST_ABSENT, MANY_ABSENT * cells)
-    )
-
-
 def strata_cells(events: Piece, people: Piece) -> pd.DataFrame:
-    """`events` and `people` for each `unit`, `stratum` and any `year`; NaN where they are unknown."""
-    if events.keys != people.keys or "stratum" not in events.keys:
-        raise InputError(
-            f"`outcome.strata`: {events.name!r} in {events.file} and {people.name!r} in "
-            f"{people.file} must each have a row for every area, year and stratum."
-        )
+    """`events` and `people` for each `unit`, `stratum` and any `year`; NaN where unknown."""
     _require_same_strata(events.rows["stratum"], events.file, people.rows["stratum"], people.file)
     keys, area = events.keys, events.keys[:-1]
     counts, sizes = (
@@ -76,17 +75,14 @@ def strata_cells(events: Piece, people: Piece) -> pd.DataFrame:
     )
     rows = pd.DataFrame({"people": sizes}).reindex(sizes.index.union(counts.index))
     areas, strata = rows.index.droplevel("stratum").unique(), rows.index.unique("stratum")
-    if _hides_small_counts(counts, len(areas) * len(strata) - (sizes == 0).sum()):
+    if hides_small_counts(counts, len(areas) * len(strata) - (sizes == 0).sum()):
         every_cell = areas.to_frame().merge(strata.to_frame(), how="cross")
         rows = rows.reindex(pd.MultiIndex.from_frame(every_cell))
         rows["events"] = counts
     else:
         # A tabulation of deaths has no row for a stratum without any.
         rows["events"] = counts.reindex(rows.index, fill_value=0.0)
-    # WONDER has rows such as "Not Stated", with no population and no events.
-    rows = rows[
-        (rows["people"] > 0) | (rows["events"] > 0) | rows["people"].isna() & _is_real(rows)
-    ]
+    rows = rows[(rows["people"] != 0) | (rows["events"] > 0)]
     rows = rows.assign(people=rows["people"].where(rows["people"] > 0)).reset_index()
     return rows[_were_counted(rows, counts.index.to_frame(index=False)[area])]
 

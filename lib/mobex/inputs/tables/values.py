@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from mobex.base.errors import InputError, examples
+from mobex.inputs.marks import as_yaml
 from mobex.inputs.tables.pieces import Piece
 
 Values: TypeAlias = pd.Series | pd.DataFrame
@@ -20,7 +21,10 @@ def combined(pieces: list[Piece], places: pd.Index, years: list[int], files: str
     if not pieces:
         raise InputError(f"{place}: every value is missing.")
     if len(numeric := {is_numeric_dtype(piece.rows["value"]) for piece in pieces}) > 1:
-        raise InputError(f"{place}: numbers in one table and text in another.")
+        raise InputError(
+            f"{place}: numbers in one table and text in another. If they are all labels, add "
+            f"`categorical: [{as_yaml(pieces[0].name)}]`."
+        )
     yearly = any("year" in piece.rows for piece in pieces)
     shape = (len(places), len(years) if yearly else 1)
     table, known = np.full(shape, np.nan, float if all(numeric) else object), np.zeros(shape, bool)
@@ -35,7 +39,8 @@ def combined(pieces: list[Piece], places: pd.Index, years: list[int], files: str
         if differs.any():
             raise InputError(
                 f"{place}: the tables give different values for "
-                f"{examples(rows['unit'][differs.any(axis=1)], 3)}. Keep the column in one of them."
+                f"{examples(rows['unit'][differs.any(axis=1)], 3)}. Give the table whose column "
+                f"is not wanted `ignore: {as_yaml(piece.name)}`."
             )
         known[row, column] = True
     kind = float if all(numeric) else "str"

@@ -1,0 +1,44 @@
+"""What the footnotes of a CDC WONDER export say about its rows."""
+
+import re
+
+from mobex.base.errors import InputError
+from mobex.inputs.source import Source
+
+HIDES_SUPPRESSED, HIDES_ZEROS = "Show Suppressed: False", "Show Zero Values: False"
+BY_DATE = {"Year", "Month", "Yearly July 1st Estimates"}
+YEAR = r"(?:19|20)\d\d"
+
+
+def require_all_rows(source: Source, with_people: bool) -> None:
+    """For rows that are to be added up. Those `with_people` count even without deaths."""
+    if HIDES_SUPPRESSED in source.footnotes:
+        raise InputError(
+            f"{source.name} leaves out its suppressed rows, whose deaths would pass for zero. "
+            "Export it with 'Show Suppressed Values'."
+        )
+    if HIDES_ZEROS in source.footnotes and with_people:
+        raise InputError(
+            f"{source.name} leaves out its rows without deaths, and so the people in them. "
+            "Export it with 'Show Zero Values'."
+        )
+
+
+def _parameter(footnotes: str, name: str) -> list[str]:
+    """Its values. A long list goes on in the next lines, which have no name of their own."""
+    match = re.search(rf"^(?:{name}): (.*(?:\n(?!---)[^:\n]*$)*)", footnotes, re.MULTILINE)
+    return [" ".join(value.split()) for value in match[1].split(";")] if match else []
+
+
+def years_pooled(source: Source) -> float:
+    """How many years each row's deaths and population are summed over."""
+    grouped_by = _parameter(source.footnotes, "Group By")
+    if not grouped_by or BY_DATE.intersection(grouped_by):
+        return 1
+    if dates := _parameter(source.footnotes, "Year/Month|Years?"):
+        years = sum(bool(re.match(YEAR, date)) for date in dates)
+        months = sum(bool(re.match(rf"[A-Z][a-z]+\.?, {YEAR}", date)) for date in dates)
+        return years + months / 12 or 1
+    # With no dates chosen, an export covers all of its data set.
+    span = re.search(rf"^Dataset: .*({YEAR})-({YEAR})", source.footnotes, re.MULTILINE)
+    return int(span[2]) - int(span[1]) + 1 if span else 1
