@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+import re
 import textwrap
 from collections.abc import Callable
 from functools import cached_property
@@ -11,10 +12,12 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import matplotlib as mpl
 import pandas as pd
 import seaborn as sns
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.ticker import NullFormatter
 from matplotlib.transforms import Bbox
 
@@ -30,11 +33,23 @@ INK = "#333333"
 # Sizes are given for a screen. On paper they shrink, so that a full width is a journal's 183 mm.
 WIDTH, ON_PAPER = 9.0, 0.8
 SCREEN_DPI, PRINT_DPI = 180, 300
+# Matplotlib takes each character from the first of these that has it. They come with Linux, macOS
+# or Windows, and cover Chinese, Japanese and Korean.
+FALLBACK_FONTS = (
+    *("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Noto Sans JP", "Source Han Sans"),
+    *("WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Droid Sans Fallback", "IPAGothic"),
+    *("Hiragino Sans", "Hiragino Sans GB", "PingFang SC", "Arial Unicode MS"),
+    *("Microsoft YaHei", "Yu Gothic", "Malgun Gothic"),
+)
+_INSTALLED = set(font_manager.get_font_names())
+FONTS = ["DejaVu Sans", *(name for name in FALLBACK_FONTS if name in _INSTALLED)]
+# The labels that Matplotlib gives to what has none.
+UNLABELLED = re.compile(r"_(nolegend_|no_legend_|(child|container|line|collection|image)\d+)?")
 
 STYLE: dict[Any, Any] = {
     **sns.axes_style("whitegrid"),
     **sns.plotting_context("notebook", font_scale=0.85 * ON_PAPER),
-    "font.sans-serif": ["DejaVu Sans"],
+    "font.family": FONTS,
     "grid.color": "#e8e8e8",
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -77,6 +92,32 @@ def plain_log_ticks(axis: Axis) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
+def without_font(text: str) -> list[str]:
+    """The characters that figures cannot draw on this machine."""
+    fonts = [font_manager.get_font(font_manager.findfont(name)) for name in FONTS]
+    visible = (one for one in dict.fromkeys(text) if one.isprintable())
+    return [one for one in visible if not any(font.get_char_index(ord(one)) for font in fonts)]
+
+
+class ChartAxes(Axes):
+    """Matplotlib hides a label that begins with an underscore, but a user's name may."""
+
+    def reveal_labels(self) -> None:
+        artists: list[Any] = [*self.get_children(), *self.containers]
+        for artist in artists:
+            label = str(artist.get_label())
+            if label.startswith("_") and not UNLABELLED.fullmatch(label):
+                artist.set_label(f"\N{ZERO WIDTH SPACE}{label}")
+
+    def get_legend_handles_labels(self, *arguments: Any, **options: Any) -> Any:
+        self.reveal_labels()
+        return super().get_legend_handles_labels(*arguments, **options)
+
+    def legend(self, *arguments: Any, **options: Any) -> Legend:
+        self.reveal_labels()
+        return super().legend(*arguments, **options)
+
+
 class Chart(Figure):
     """A figure that shows itself in a notebook, with a description for screen readers."""
 
@@ -87,6 +128,17 @@ class Chart(Figure):
         self.description = description
         if study is None or study.simulated:
             self.text(1, 1, "Simulated data", ha="right", va="bottom", color="#9a5b00", size=7)
+
+    def add_subplot(self, *arguments: Any, **options: Any) -> Any:
+        if not options.keys() & {"projection", "polar"}:
+            options.setdefault("axes_class", ChartAxes)
+        return super().add_subplot(*arguments, **options)
+
+    def legend(self, *arguments: Any, **options: Any) -> Legend:
+        for axes in self.axes:
+            if isinstance(axes, ChartAxes):
+                axes.reveal_labels()
+        return super().legend(*arguments, **options)
 
     def panels(self, count: int, **sharing: Any) -> list[Axes]:
         """`count` panels side by side."""

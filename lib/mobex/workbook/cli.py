@@ -15,6 +15,7 @@ from mobex.study.study import load_study
 from mobex.workbook.checks import check_report
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+OUT_HELP = "the output folder (default: outputs/<name>)"
 
 
 def _positive(text: str) -> int:
@@ -38,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
         run.add_argument(
             option, action="append", default=[], help=f"only {meaning}; may be repeated"
         )
-    run.add_argument("--out", metavar="DIR", help="the output folder (default: outputs/<name>)")
+    run.add_argument("--out", metavar="DIR", help=OUT_HELP)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     run.add_argument(
         "--jobs",
@@ -56,6 +57,7 @@ def _parser() -> argparse.ArgumentParser:
 
     check = commands.add_parser("check", help="read and join a study's files, and fit nothing")
     check.add_argument("study", help="the study file")
+    check.add_argument("--out", metavar="DIR", help=OUT_HELP)
     check.set_defaults(command=_check)
 
     init = commands.add_parser("init", help="start a workbook: the notebooks, and example studies")
@@ -74,7 +76,7 @@ def _init(arguments: argparse.Namespace) -> int:
 
 
 def _check(arguments: argparse.Namespace) -> int:
-    print(check_report(load_study(arguments.study)))
+    print(check_report(load_study(arguments.study, arguments.out)))
     return DONE
 
 
