@@ -11,14 +11,24 @@ import pandas as pd
 NO_MATHS = "mathjax_ignore tex2jax_ignore"
 # Types that only the report reads. JupyterLab would show the usual ones itself.
 PDF, CSV = "application/x-mobex-pdf", "text/x-mobex-csv"
+NEGATIVE_NUMBER = re.compile(r"[-\N{MINUS SIGN}](\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?%?", re.ASCII)
 
 
 def as_csv(frame: pd.DataFrame) -> str:
     """Labels come from the data, and a spreadsheet would run any that is a formula."""
-    formula = r"^([=+\-@\t\r])"
-    headers = [re.sub(formula, r"'\1", str(column)) for column in frame.columns]
-    cells = frame.astype(object).replace(formula, r"'\1", regex=True)
-    return cells.to_csv(index=False, header=headers, lineterminator="\n")
+    headers = [_inert(str(column)) for column in frame.columns]
+    rows = frame.astype(object).to_numpy().tolist()
+    cells = pd.DataFrame([list(map(_inert, row)) for row in rows], None, headers, object)
+    return cells.to_csv(index=False, lineterminator="\n")
+
+
+def _inert(cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    if NEGATIVE_NUMBER.fullmatch(cell):
+        # A spreadsheet takes a true minus sign for text.
+        return "-" + cell[1:]
+    return f"'{cell}" if cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 @dataclass(frozen=True, repr=False)
