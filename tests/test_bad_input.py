@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mobex.workbook import runs
+from mobex.workbook import cli, runs
 from mobex.workbook.cli import main
 
 
@@ -186,3 +186,30 @@ def test_a_good_study_passes_and_nothing_is_written(files, capsys):
     assert main(["check", str(files.write())]) == 0
     assert "1 with no y" in capsys.readouterr().out
     assert not (files.folder / "outputs").exists()
+
+
+def test_one_check_reports_every_independent_fault(files, capsys):
+    for spoil in (
+        cell("table", "b", "high"),
+        cell("table", "x2", -999),
+        cell("table", "id", "00003"),
+        key("columns.population", "peeple"),
+        cell("flows", "weight", -2),
+        key("geometry", "table.csv"),
+    ):
+        spoil(files)
+    causes = ["'b'", "`missing: [-999]`", "more than one row", "'people'?", "negative", "no shapes"]
+    assert_refused(capsys, ["check", str(files.write())], ["6 faults", *causes])
+
+
+def test_repeated_rows_name_the_year_when_that_tells_them_apart(files, capsys):
+    del files.settings["columns"]["year"]
+    causes = ["differ in 'year'", "`columns.year`"]
+    assert_refused(capsys, ["check", str(files.write())], causes)
+
+
+def test_the_check_takes_an_output_folder(files, monkeypatch):
+    folders = []
+    monkeypatch.setattr(cli, "check_report", lambda study: folders.append(study.out))
+    assert main(["check", str(files.write()), "--out", "elsewhere"]) == 0
+    assert [folder.resolve() for folder in folders] == [files.folder / "elsewhere"]

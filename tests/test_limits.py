@@ -1,8 +1,12 @@
 """Input past a limit is refused before it is read."""
 
+import gzip
+import zipfile
+
 import pytest
 
 import mobex
+from mobex.inputs.files import Folder
 from mobex.inputs.limits import LIMITS
 from studies import ROOT
 
@@ -19,6 +23,27 @@ def test_each_limit_is_enforced(files, monkeypatch, limit):
         files.load()
 
 
+@pytest.fixture
+def nothing_is_hashed(monkeypatch):
+    monkeypatch.setattr(Folder, "hashes", lambda *_: pytest.fail("the files were hashed"))
+
+
+@pytest.mark.usefixtures("nothing_is_hashed")
+def test_packed_files_are_judged_by_what_they_unpack_to(files, monkeypatch):
+    rows = b"1,2\n" * 2_000_000
+    (files.folder / "big.csv.gz").write_bytes(gzip.compress(rows, 1))
+    with zipfile.ZipFile("big.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
+        book.writestr("sheet1.xml", rows)
+    monkeypatch.setitem(LIMITS, "rows in a table", 1_500_000)
+    monkeypatch.setitem(LIMITS, "bytes in a table or map", 7_000_000)
+    files.settings["tables"] += ["big.csv.gz", "big.xlsx"]
+    with pytest.raises(
+        mobex.InputError, match=r"(?s)gz: .* rows in a table.*xlsx: 8,000,000 bytes"
+    ):
+        files.load()
+
+
+@pytest.mark.usefixtures("nothing_is_hashed")
 def test_a_huge_table_is_refused_from_its_size(files):
     files.write()
     with (files.folder / "table.csv").open("ab") as file:

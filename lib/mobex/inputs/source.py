@@ -310,6 +310,8 @@ class Source:
         coded = present.str.fullmatch(r"0\d+").any() and present.str.fullmatch(r"\d+").all()
         stored_as_text = self.typed and len(present) and present.str.fullmatch(r"\d+").all()
         # A typo, or an unknown mark for missing, must not turn numbers into categories.
-        numeric = present.str.fullmatch(numerals.NUMBER_LIKE)
-        wordy = numeric.mean() < 0.5 and numeric[~present.duplicated()].mean() < 0.5
+        telling = present[~(present.str.fullmatch(numerals.AT_BOUND) | (present == "N"))]
+        telling = telling if len(telling) else present
+        numeric = telling.str.fullmatch(numerals.NUMBER_LIKE)
+        wordy = numeric.mean() < 0.5 and numeric[~telling.duplicated()].mean() < 0.5
         return self.categories(column) if wordy or coded or stored_as_text else self.numbers(column)
