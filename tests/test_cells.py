@@ -105,6 +105,12 @@ def test_label_rows_and_rows_of_na_are_passed_over(files):
     assert "no id and no values (2)" in study.inputs.notes[0].text
 
 
+def test_a_line_may_be_longer_than_pythons_limit_on_a_cell(tmp_path):
+    names = ",".join(f"{n:0700}" for n in range(200))
+    (tmp_path / "wide.csv").write_text(f"id,{names}\n1,{names}\n")
+    assert read_table(tmp_path / "wide.csv", TableFile(file=""), None).frame.shape == (1, 201)
+
+
 def test_eurostats_packed_column(tmp_path):
     path = tmp_path / "demo.tsv"
     path.write_text("unit,sex,geo\\TIME_PERIOD\t2020 \nYR,F,AT11\t83.1 p\nYR,T,AT11\t80.3 \n")
@@ -120,6 +126,14 @@ def test_a_category_is_one_however_it_is_spelled(files):
     assert_same(files.load(), clean)
     files.settings["tables"] = [{"file": "table.csv", "where": {"zone": "Région"}}]
     assert len(files.load().cross_section()) == 60
+
+
+def test_a_table_of_points_without_coordinates_is_refused(files):
+    files.table = files.table.assign(lon=np.nan, lat=40)
+    files.settings["geometry"] = {"file": "table.csv", "x": "lon", "y": "lat"}
+    study = files.load()
+    with pytest.raises(mobex.InputError, match="coordinates are empty"):
+        study.shapes(study.inputs.units)
 
 
 def test_an_empty_share_is_refused(files):

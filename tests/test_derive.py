@@ -115,6 +115,17 @@ def test_a_sum_of_counts_adds_up_through_a_crosswalk(files):
     np.testing.assert_allclose(files.load().cross_section().events, 14)
 
 
+def test_a_mean_is_not_divided_by_a_sum(files):
+    parts = [files.table.assign(id=files.table["id"] + n, poor=int(n), people=10) for n in "12"]
+    files.table = pd.concat(parts)
+    files.settings["tables"] = [{"file": "table.csv", "crosswalk": {"prefix": 5}}]
+    files.settings["derive"] = {"x1": "100 * poor / people"}
+    with pytest.raises(mobex.InputError, match=r"`sums: \[poor\]`"):
+        files.load()
+    files.settings["tables"][0]["sums"] = "poor"
+    np.testing.assert_allclose(files.load().cross_section().covariates["x1"], 15)
+
+
 def test_what_a_formula_leaves_undefined_is_counted(files):
     files.table["income"] = files.table.index % 120
     files.settings["derive"] = {"x1": "log(income)"}

@@ -55,6 +55,15 @@ def test_only_the_total_is_taken_for_one_even_when_counts_are_rounded(seed, leve
         strata.require_no_totals(table, "age", "t.csv")
 
 
+def test_a_stratum_is_one_however_it_is_typed_or_else_is_pointed_out(files, ages):
+    files.settings["outcome"]["strata"] = "age"
+    clean = load(files, ages).cross_section()
+    ages.loc[[0, 1], "age"] = "0-14.", "1\N{FULLWIDTH DIGIT FIVE}-64"
+    np.testing.assert_allclose(load(files, ages).cross_section().outcome, clean.outcome)
+    ages.loc[0, "age"] = "0 to 14"
+    assert load(files, ages).inputs.notes[0].examples == "0 to 14"
+
+
 def test_deaths_of_unstated_age_are_left_out_and_counted(files, ages):
     files.settings["outcome"]["strata"] = "age"
     clean = load(files, ages).cross_section()

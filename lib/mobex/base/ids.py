@@ -92,5 +92,7 @@ def require_overlap(ids: pd.Series, source: str, known: pd.Series, known_source:
     if not among(ids, known).any():
         raise InputError(
             f"{source}, column {ids.name!r}: none of its ids ({examples(ids.unique(), 3)}) is in "
-            f"{known_source}, column {known.name!r} ({examples(known.unique(), 3)})."
+            f"{known_source}, column {known.name!r} ({examples(known.unique(), 3)}). If it is "
+            "the wrong column, name the right one; if these are other areas, such as tracts within "
+            "counties, give the file a `crosswalk`."
         )

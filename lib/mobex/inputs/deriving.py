@@ -10,6 +10,7 @@ import pandas as pd
 from mobex.base.errors import InputError, examples
 from mobex.base.ids import as_text
 from mobex.inputs.expressions import Expression
+from mobex.inputs.marks import as_yaml
 from mobex.inputs.notes import Note
 from mobex.inputs.tables.pieces import Kind, Piece
 from mobex.inputs.tables.values import Values
@@ -87,6 +88,20 @@ def require_fit_for_role(name: str, found: pd.Series | pd.DataFrame, kind: Kind)
         raise InputError(
             f"`derive.{name}` must be {limits}, and is not for {examples(table.index[outside], 3)}."
         )
+
+
+def require_like_with_like(name: str, formula: Expression, merged: list[Piece]) -> None:
+    """Where rows became one area, a mean over a sum is too small by the number of rows."""
+    summed = {piece.name for piece in merged if piece.kind == "count"}
+    averaged = {piece.name for piece in merged if piece.is_averaged}
+    for above, below in formula.ratios:
+        for means, sums in ((above, below), (below, above)):
+            if means and sums and means <= averaged and sums <= summed:
+                raise InputError(
+                    f"`derive.{name}`: where rows become one area, {examples(sums)} is added up "
+                    f"but {examples(means)} is averaged. Give its table "
+                    f"`sums: {as_yaml(sorted(means))}`."
+                )
 
 
 def undefined_notes(name: str, formula: Expression, values: Mapping[str, Values]) -> list[Note]:

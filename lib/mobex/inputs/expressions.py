@@ -128,6 +128,17 @@ class Expression:
         return all(isinstance(node, allowed) for node in self._nodes)
 
     @property
+    def ratios(self) -> list[tuple[set[str], set[str]]]:
+        """The columns above and below each division."""
+
+        def columns_in(side: ast.AST) -> set[str]:
+            names = (node.id for node in ast.walk(side) if isinstance(node, ast.Name))
+            return {self._columns[name] for name in names if name in self._columns}
+
+        divisions = (n for n in self._nodes if isinstance(n, ast.BinOp) and type(n.op) is ast.Div)
+        return [(columns_in(node.left), columns_in(node.right)) for node in divisions]
+
+    @property
     def compares_text(self) -> bool:
         sides = (
             s for n in self._nodes if isinstance(n, ast.Compare) for s in ast.iter_child_nodes(n)

@@ -9,16 +9,16 @@ import pandas as pd
 from mobex.base.errors import InputError, unknown
 from mobex.base.ids import among, require_overlap, spelled_like
 from mobex.inputs.crosswalks import Crosswalk
-from mobex.inputs.file_schema import Geometry
+from mobex.inputs.file_schema import Geometry, IdColumns
 from mobex.inputs.files import Folder
 from mobex.inputs.formats import PARQUET, read_table, reading
 from mobex.inputs.source import Source
 
 
-def _read(path: Path, settings: Geometry) -> tuple[Source, gpd.GeoSeries]:
+def _read(path: Path, settings: Geometry, unit: IdColumns) -> tuple[Source, gpd.GeoSeries]:
     """The file's columns, and the shape of each row."""
     if settings.x and settings.y:
-        source = read_table(path, settings, settings.x)
+        source = read_table(path, settings, unit)
         x, y = source.numbers(settings.x), source.numbers(settings.y)
         points = gpd.GeoSeries.from_xy(x, y, crs=settings.crs or 4326)
         return source, points.where(x.notna() & y.notna())
@@ -40,16 +40,16 @@ def _read(path: Path, settings: Geometry) -> tuple[Source, gpd.GeoSeries]:
 
 def read_shapes(settings: Geometry, folder: Folder, unit: str) -> gpd.GeoSeries:
     """Every row of the files, by its id there."""
-    parts: list[gpd.GeoSeries] = []
+    parts, column = list[gpd.GeoSeries](), settings.unit or unit
     for path, *_ in folder.find(settings.file):
         with reading(path, RuntimeError):
-            source, shapes = _read(path, settings)
+            source, shapes = _read(path, settings, column)
             if shapes.crs and shapes.crs.is_geographic and abs(shapes.total_bounds).max() > 360:
                 raise InputError(
                     f"{path.name} is taken to be in degrees, but its coordinates are not. Give "
                     "its real CRS in `geometry.crs`."
                 )
-            if isinstance(column := settings.unit or unit, str) and column not in source:
+            if isinstance(column, str) and column not in source:
                 raise InputError(
                     f"{path.name}: {unknown('column', column, source.frame.columns)} Name the "
                     "one with the areas' ids in `geometry.unit`."
@@ -94,6 +94,8 @@ def _one_for_each(
     require_overlap(ids, name, units.to_series(), "the tables")
     shapes = shapes.set_axis(ids)
     shapes = shapes[among(shapes.index, units) & ~(shapes.isna() | shapes.is_empty)]
+    if shapes.empty:
+        raise InputError(f"{name}: every area's shape or coordinates are empty.")
     if (several := shapes.index.duplicated(keep=False)).any():
         # An area with islands may have a row for each.
         whole = shapes[several].make_valid().to_frame("geometry").dissolve(level=0).geometry

@@ -19,11 +19,13 @@ WITHHELD = ["suppressed", "unreliable", "*", ": c", ": @c"]
 # Such as -99 and -888.8. The longest are the American Community Survey's.
 MISSING_CODE = r"-([789]{2,}(\.[789]+|\.0)|(\d)\3{8}\.0)"
 MOST_CODES = 20
+INVISIBLE = re.compile("[\0\N{SOFT HYPHEN}\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}]")
 
 
 def comparable(text: object) -> str:
-    """Headers and categories match whatever their case, spacing and encoding of accents."""
-    return unicodedata.normalize("NFC", " ".join(str(text).split()).casefold())
+    """Headers and categories match whatever their case, spacing, encoding and final stop."""
+    folded = unicodedata.normalize("NFKC", str(text)).casefold()
+    return " ".join(INVISIBLE.sub("", folded).split()).rstrip(".")
 
 
 def comparables(text: pd.Series) -> pd.Series:

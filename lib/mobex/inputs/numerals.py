@@ -23,8 +23,10 @@ def without_flags(text: pd.Series) -> pd.Series:
 
 def bare(text: pd.Series) -> pd.Series:
     """Without a sign of money or percent, or the mark of a top or bottom code."""
-    text = text.str.replace(f"^([-+{MINUS}]?){UNIT_SIGN}|{UNIT_SIGN}$", r"\1", regex=True)
-    return text.str.replace(r"(\d)[-+]$", r"\1", regex=True)
+    signed = text[text.str.contains(rf"[%{MONEY}]|\d[-+]$")]
+    signed = signed.str.replace(f"^([-+{MINUS}]?){UNIT_SIGN}|{UNIT_SIGN}$", r"\1", regex=True)
+    signed = signed.str.replace(r"(\d)[-+]$", r"\1", regex=True)
+    return signed.reindex(text.index).fillna(text) if len(signed) else text
 
 
 def decimal_mark(cells: pd.DataFrame, separator: str) -> str | None:

@@ -257,7 +257,7 @@ class Source:
             # Most columns are plain numbers, which Arrow reads far faster than what follows.
             with suppress(pa.ArrowException):
                 cells = self.cells(column).astype("str")
-                plain = pa.array(cells).cast(pa.float64())
+                plain = pa.array(cells.mask(cells.isin(["", "NA"]))).cast(pa.float64())
                 if decimal or not cells.str.fullmatch(numerals.EITHER_WAY).any():
                     return pd.Series(np.asarray(plain), self.frame.index, name=column)
         # The Census Bureau writes N where too few were sampled.

@@ -52,6 +52,8 @@ class Layout(NamedTuple):
 
 
 def _split(line: str, separator: str) -> list[str]:
+    if separator not in line and len(line) > csv.field_size_limit():
+        return [line]  # A wide table, tried with the wrong separator.
     return next(csv.reader(io.StringIO(line), delimiter=separator, skipinitialspace=True), [])
 
 

@@ -44,8 +44,7 @@ class StudyColumns:
             if name != self._prefix_region
         }
         self._count_people()
-        self._combine()
-        self._derive()
+        self._derive(self._combine())
         if roles.outcome.kind == "count":
             self._make_rates()
 
@@ -92,6 +91,7 @@ class StudyColumns:
             unstated, notes = unstated_strata(events, people)
             self.notes += notes
         strata.require_distinct_people(people.rows, self.roles.outcome.strata, people.file)
+        self.notes += strata.rare_strata_notes(people.rows, people.file)
         self._keep_strata(lambda labels: ~labels.isin(unstated).to_numpy())
 
     def _count_people(self) -> None:
@@ -120,8 +120,9 @@ class StudyColumns:
             years = outcome.years
         return dataclasses.replace(piece, rows=piece.rows.assign(value=piece.rows["value"] / years))
 
-    def _combine(self) -> None:
-        roles, faults = self.roles, Faults()
+    def _combine(self) -> list[Piece]:
+        """Fill in the columns that are read, and give the pieces that they came from."""
+        roles, faults, merged = self.roles, Faults(), list[Piece]()
         measured = {
             source
             for name in [*roles.outcomes, str(roles.columns.standard_error)]
@@ -136,14 +137,17 @@ class StudyColumns:
                     whole = merging.stacked(own)
                     own = [merging.merged(whole, whole.keys[:-1])]
                 self.values[name] = combined(own, self.places, self.years, self.files[name])
+                merged += own
         faults.raise_any()
         if region := self._prefix_region:
             length = roles.columns.region_prefix or 0
             self.values[region] = prefixes(self.places.to_series(), length)
             self.files[region] = self.files[roles.columns.outcome]
+        return merged
 
-    def _derive(self) -> None:
+    def _derive(self, merged: list[Piece]) -> None:
         for name, formula in self.roles.formulas.items():
+            deriving.require_like_with_like(name, formula, merged)
             kind = self.roles.kinds[name]
             self.values[name] = deriving.derived_values(formula, self.values, kind)
             self.notes += deriving.undefined_notes(name, formula, self.values)

@@ -31,8 +31,10 @@ def through(crosswalk: Crosswalk, piece: Piece) -> Piece:
     links = crosswalk(pd.Series(ids, dtype="str"))
     rows = piece.rows.assign(position=codes).merge(links, on="position")
     rows["unit"] = rows["to"]
-    for column in ["weight"] * ("weight" in rows) + ["value"] * (piece.kind == "count"):
-        rows[column] *= rows["share"]
+    if "weight" in rows:
+        rows["weight"] *= rows["share"]
+    if piece.kind == "count":
+        rows["value"] *= rows["share"]
     return merged(dataclasses.replace(piece, rows=rows), piece.keys)
 
 
@@ -73,4 +75,6 @@ def merged(piece: Piece, keys: list[str]) -> Piece:
         terms = np.where(share == 0, 0, share * values)
         squared = kind == "error"
         result["value"] = np.bincount(group, terms ** (1 + squared)) ** (1 / (1 + squared))
+        if (abs(result["value"].to_numpy()[group] - values) > 1e-9 * abs(values)).any():
+            piece = dataclasses.replace(piece, is_averaged=True)
     return dataclasses.replace(piece, rows=result)

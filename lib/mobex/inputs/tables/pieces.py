@@ -9,7 +9,7 @@ import pandas as pd
 
 from mobex.base.errors import InputError, unknown
 from mobex.inputs.faults import Faults
-from mobex.inputs.file_schema import Table
+from mobex.inputs.file_schema import IdColumns, Table
 from mobex.inputs.marks import comparable
 from mobex.inputs.notes import Note
 from mobex.inputs.schema import Columns
@@ -38,6 +38,7 @@ class Piece:
     is_marked: bool = False  # whether its file says that small counts are suppressed
     years_pooled: float = 1  # how many years its file says that each row is summed over
     is_renamed: bool = False  # whether its table gives this header another name too
+    is_averaged: bool = False  # whether rows with different values have been averaged
 
     @property
     def keys(self) -> list[str]:
@@ -81,6 +82,14 @@ def _values(source: Source, header: str, kind: Kind) -> pd.Series:
         problem = "a share of time lies between 0 and 1. Divide a percentage by 100, with `derive`"
         source.refuse(values > 1, problem, header)
     return values
+
+
+def _require_ids(source: Source, unit: IdColumns) -> None:
+    if isinstance(unit, str) and unit not in source:
+        raise InputError(
+            f"{source.name}: {unknown('column', unit, source.frame.columns)} Give this table the "
+            "header of its ids, as `unit: HEADER`."
+        )
 
 
 def _keys(
@@ -149,8 +158,9 @@ def contents_of(
 ) -> Contents:
     supplied, faults = headers_in(source, entry, kinds), Faults()
     used = [header for headers in supplied.values() for header in headers.values()]
-    source.pass_over_empty_rows(entry.unit or columns.unit, used)
     with faults.gathered():
+        _require_ids(source, entry.unit or columns.unit)
+        source.pass_over_empty_rows(entry.unit or columns.unit, used)
         keys = _keys(
             source, entry, file_year, columns, strata, used, columns.population in supplied
         )
@@ -168,7 +178,9 @@ def contents_of(
     pieces, notes, pooled = [], list[Note](), wonder.years_pooled(source)
     for name, headers in supplied.items():
         kind = "count" if name in entry.sums else kinds[name]
-        is_events = kind in ("count", "rate", "outcome") and name != columns.population
+        is_events = name == columns.outcome or (
+            kind in ("count", "rate") and name != columns.population
+        )
         fill = entry.fill.get(name) if isinstance(entry.fill, dict) else entry.fill
         is_renamed = name not in entry.columns and comparable(name) in renamed
         for year, header in headers.items():

@@ -56,8 +56,8 @@ class Causes:
         """What each cause repeats, such as the population."""
         groups = values.groupby(self.group)
         problem = (
-            "the rows that `add_up` joins differ in this. If they hold different people, as ages "
-            "do, name that column in `outcome.strata` instead"
+            "the rows that `add_up` joins differ in this. If it counts events, list it under "
+            "`sums`. If the rows hold different people, as ages do, use `outcome.strata` instead"
         )
         self.source.refuse(groups.transform("nunique") > 1, problem, header)
         return groups.transform("first")

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
 
-from mobex.base.errors import InputError
+from mobex.base.errors import InputError, examples
 from mobex.inputs.marks import as_yaml, comparable, comparables
+from mobex.inputs.notes import Note
 from mobex.inputs.source import Source
 
 SEPARATOR = " | "
@@ -83,6 +84,15 @@ def require_no_totals(table: pd.DataFrame, column: str, file: str) -> None:
             f"{file}, column {column!r}: the rows of {', '.join(map(repr, totals))} are the sum "
             f"of other rows, so {_counted_twice(column, totals)}."
         )
+
+
+def rare_strata_notes(people: pd.DataFrame, file: str) -> list[Note]:
+    """A stratum of one area is compared with itself alone. `people` are a `Piece`'s rows."""
+    areas = people.groupby("stratum")["unit"].nunique()
+    if areas.max() < FEWEST_ROWS or not len(rare := areas.index[areas == 1]):
+        return []
+    text = f"{len(rare):,} strata of {file} are in one area only. Check how they are spelled."
+    return [Note(text, examples(rare, 3))]
 
 
 def require_distinct_people(people: pd.DataFrame, columns: Sequence[str], file: str) -> None:
