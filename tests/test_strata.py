@@ -150,11 +150,18 @@ def test_a_period_gives_a_years_rates_and_keeps_its_counts(
         ("Dataset: Deaths, 1999-2020\nGroup By: County; Year", 1),
         ("Year/Month: 2015\nGroup By: County", 1),
         ("Year/Month: 2019; 2020; Jan., 2021 ; Feb.,\n2021 ; May, 2021\nGroup By: State", 2.25),
+        ("Dataset: People, 1990-2020\nYearly July 1st Estimates: 2019\nGroup By: County", 1),
+        ("Ten-Year Age Groups: 5-14 years\nYear: 2018; 2019\nGroup By: County", 2),
         ("Source: a registry, 1999-2020", 1),
     ],
 )
 def test_wonders_footnotes_tell_the_period(footnotes, years):
     assert wonder.years_pooled(Source(pd.DataFrame(), "", False, footnotes=footnotes)) == years
+
+
+def test_an_export_of_unknown_length_is_pointed_out(files, ages):
+    footnotes = '"Dataset: Deaths, 2018 through Last Week"\n"Group By: County"\n'
+    assert "`outcome.years`" in load(files, summed(ages), footnotes).inputs.notes[0].text
 
 
 def test_wonders_xls_is_text(files):
