@@ -69,8 +69,7 @@ def test_wonder(published, tmp_path):
     assert (len(study.inputs.units), len(data)) == (len(rows), len(shown))
     assert len(shown) > 0.99 * len(large) > 500
     assert 21 * data.events.sum() == pytest.approx(sum(int(row["Deaths"]) for row in shown))
-    rates = {row["County Code"]: row["Crude Rate"] for row in shown}
-    assert data.outcome["01003"] == pytest.approx(float(rates["01003"]), abs=0.05)
+    assert data.outcome["01003"] == pytest.approx(3.9, abs=0.05)
     suppressed = sum(row["Deaths"] == "Suppressed" for row in rows)
     assert f"{suppressed:,} marked 'suppressed'" in loose_ends(study)[0].text
 
