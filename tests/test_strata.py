@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mobex
+from mobex.core.designs import design_of
 from mobex.inputs.sections import counts_of
 from mobex.inputs.source import Source
 from mobex.inputs.tables import strata, wonder
@@ -141,6 +142,8 @@ def test_a_period_gives_a_years_rates_and_keeps_its_counts(
     np.testing.assert_allclose(data.population, rows["people"])
     np.testing.assert_allclose(data.outcome * data.population / data.events_per, rows["y"] / 5)
     np.testing.assert_allclose(counts_of(study.inputs, None, "y").cells["events"], rows["y"])
+    design = design_of(data, mobility=True)
+    np.testing.assert_allclose(design.outcome * design.people, rows["y"])
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ CALCULATING = (
     *("pandas", "pyarrow", "pymc-bart", "xgboost", "xgboost-cpu", "xarray"),
     *("geopandas", "shapely", "pyproj", "libpysal", "exactextract", "rasterio", "zipcodes"),
     *("charset-normalizer", "pyogrio", "pyreadstat", "python-calamine", "rdata"),
+    *("cftime", "simpleeval"),
 )
 DRAWING = ("matplotlib", "seaborn")
 LARGE_BYTES = 10_000_000

@@ -60,6 +60,7 @@ class CrossSection(output.Summarised):
     standard_error: pd.Series | None = None  # of Y
     events_per: float | None = None  # set when Y is a crude rate: its denominator
     rate_per: float | None = None  # the same for any rate, crude or adjusted
+    outcome_years: float = 1  # over which a yearly rate's events were counted
     region_effects: bool = False  # whether `basis` gives each region a level of its own
     earlier: "CrossSection | None" = None  # of the same units, if Y and X are changes since then
     selection: tuple[Caveat, ...] = ()  # on how the areas came to be chosen

@@ -49,7 +49,7 @@ def design_of(data: CrossSection, mobility: Mobility, spatial: bool = False) -> 
         graph=data.graph if spatial else None,
         people=None
         if data.population is None or data.events_per is None
-        else data.population.to_numpy() / data.events_per,
+        else data.population.to_numpy() * data.outcome_years / data.events_per,
         earlier=None if data.earlier is None else state(data.earlier),
         levels=data.levels,
     )

@@ -229,5 +229,6 @@ class Selection:
             standard_error=table[columns.standard_error] if columns.standard_error else None,
             events_per=inputs.events_per,
             rate_per=inputs.outcome.per if columns.outcome == inputs.columns.outcome else None,
+            outcome_years=inputs.outcome_years,
             selection=selection,
         )
