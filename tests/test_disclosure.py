@@ -103,22 +103,21 @@ def protected(request, monkeypatch):
 
 
 def town(folder, hidden, how):
-    """144 simulated squares. The `hidden` ones have too few deaths to publish. All work in 00066."""
+    """144 simulated squares. The `hidden` have too few deaths to publish. All visit 00066."""
     folder.mkdir()
     rng, number = np.random.default_rng(0), np.arange(144)
     ids = np.array([f"{i:05d}" for i in number])
     people = np.where(np.isin(number, SMALL), 1500, 4000 * 1.25 ** np.maximum(number - 130, 0))
     table = pd.DataFrame({"id": ids, "people": people.round(), "pm": rng.normal(9, 1, 144)})
-    table["deaths"] = rng.poisson(table["people"] * 0.001 * table["pm"]).clip(10)
+    breathed = (table["pm"] + 0.1 * table["pm"][66] + 0.4 * np.roll(table["pm"], -1)) / 1.5
+    table["deaths"] = rng.poisson(table["people"] * 0.004 * (breathed - 5)).clip(10)
     table["zone"] = np.where(number == SMALL[0], "lone", np.where(number < 72, "north", "south"))
     marked = table.astype({"deaths": object}).assign(
         deaths=lambda t: t["deaths"].mask(t.index.isin(hidden), how)
     )
     (marked.drop(hidden) if how == "absent" else marked).to_csv(folder / "table.csv", index=False)
-    flows = {"origin": [*ids, *ids], "destination": [*ids, *["00066"] * 144]}
-    pd.DataFrame(flows).assign(weight=np.r_[table["people"], 0.2 * table["people"]]).to_csv(
-        folder / "flows.csv"
-    )
+    flows = {"origin": np.tile(ids, 3), "destination": [*ids, *["00066"] * 144, *np.roll(ids, -1)]}
+    pd.DataFrame(flows).assign(weight=np.repeat([1, 0.1, 0.4], 144)).to_csv(folder / "flows.csv")
     squares = shapely.box(number % 12, number // 12, number % 12 + 1, number // 12 + 1)
     gpd.GeoDataFrame(table[["id"]], geometry=squares, crs=4326).to_file(folder / "map.gpkg")
     return load(

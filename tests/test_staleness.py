@@ -1,5 +1,6 @@
 """A page is run again when what it came from has changed, and a trial leaves the rest alone."""
 
+import gc
 import os
 import shutil
 from contextlib import closing
@@ -117,6 +118,15 @@ def test_a_kernel_is_reused_until_it_has_grown_too_large(tmp_path, monkeypatch, 
     with closing(Local(1)) as backend:
         runs = [backend.run(Task(notebook, {}, str(tmp_path), {}))[0] for _ in range(2)]
     assert len({run.cells[-1].outputs[0].data["text/plain"] for run in runs}) == processes
+
+
+def test_a_discarded_kernel_does_not_take_its_successors_files_with_it(tmp_path):
+    discarded, successor = kernels.Kernel(0, tmp_path), kernels.Kernel(0, tmp_path)
+    discarded.write_connection_file()
+    successor.write_connection_file()
+    del discarded
+    gc.collect()
+    assert [str(path) for path in tmp_path.glob("*.json")] == [successor.connection_file]
 
 
 def test_init_never_overwrites(tmp_path):

@@ -1,6 +1,7 @@
 """The kernel processes that notebooks run in."""
 
 import os
+import secrets
 import sys
 import threading
 from collections.abc import Iterator
@@ -27,12 +28,14 @@ class Kernel(AsyncKernelManager):
     """A kernel of this very interpreter, whichever ones Jupyter has registered."""
 
     def __init__(self, number: int, folder: Path) -> None:
-        super().__init__(connection_file=str(folder / f"{number}.json"))
+        # A manager deletes its files when it is collected, so its successor must have others.
+        files = folder / secrets.token_hex(4)
+        super().__init__(connection_file=f"{files}.json")
         self.number = number
         self._latest_client: AsyncKernelClient | None = None
         if os.name == "posix":
             # Sockets in a private folder: parallel kernels would race for TCP ports.
-            self.transport, self.ip = "ipc", str(folder / str(number))
+            self.transport, self.ip = "ipc", str(files)
 
     @property
     def kernel_spec(self) -> KernelSpec:
