@@ -80,6 +80,8 @@ def test_counts_give_the_rate_ratio_of_maximum_likelihood(likelihood, dispersion
     columns = sm.add_constant(table[EXPOSURES + COVARIATES])
     peer = model(table["deaths"], columns, exposure=table["people"]).fit(disp=0, maxiter=200)
     ratio = fit.rate_ratio(shift)
+    slope = fit.rate_ratio(mobex.Slope(per={"a": 1}))
+    np.testing.assert_allclose(slope.draws, ratio.draws, rtol=1e-3)
     assert np.log(ratio.draws).mean() == pytest.approx(peer.params["a"], abs=0.25 * peer.bse["a"])
     assert np.log(ratio.draws).std() == pytest.approx(peer.bse["a"], rel=0.15)
     extra = fit.effect(shift, average="people").estimate * data.population.sum() / 1000

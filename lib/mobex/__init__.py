@@ -4,7 +4,7 @@ from mobex.base.errors import InputError
 from mobex.core.caveats import Caveat
 from mobex.core.effects import Effect, combine
 from mobex.core.fitting import Fit, fit
-from mobex.core.policies import Cap, Changes, Scale, Shift
+from mobex.core.policies import Cap, Changes, Scale, Shift, Slope
 from mobex.inputs.sections import CrossSection
 from mobex.study.records import read_results
 from mobex.study.study import Study, load_study
@@ -20,6 +20,7 @@ __all__ = [
     "InputError",
     "Scale",
     "Shift",
+    "Slope",
     "Study",
     "combine",
     "fit",

@@ -1,7 +1,7 @@
 """An effect with its interval and its caveats, and effects as the rows of a frame."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -86,6 +86,19 @@ class Effect:
         """A row for a table, where one estimate that cannot be made should not cost the others."""
         return cls(
             np.nan, np.nan, np.nan, np.nan, n, caveats=(Caveat("refused", {"reason": reason}),)
+        )
+
+    def mapped(self, rising: Callable[[Any], Any]) -> "Effect":
+        """On another scale, by a rising function. Limits map to limits, so the SD is nominal."""
+        lower, upper = float(rising(self.lower)), float(rising(self.upper))
+        return dataclasses.replace(
+            self,
+            estimate=float(rising(self.estimate)),
+            lower=lower,
+            upper=upper,
+            sd=self.sd * (upper - lower) / ((self.upper - self.lower) or 1),
+            by_chain=None if self.by_chain is None else rising(self.by_chain),
+            truth=None if self.truth is None else float(rising(self.truth)),
         )
 
     def with_caveats(self, more: Iterable[Caveat]) -> "Effect":

@@ -18,7 +18,7 @@ from mobex.core.contrasts import Average, Part
 from mobex.core.cross_section import CrossSection
 from mobex.core.designs import MODELS, TIME_AT_HOME, Mobility, design_of
 from mobex.core.effects import Effect, Row
-from mobex.core.policies import Policy, Shift
+from mobex.core.policies import Policy, Shift, Slope
 from mobex.estimators import estimator_class, parse_options
 from mobex.estimators.convergence import Diagnostics
 from mobex.estimators.design import Areas, Contrast, Exposures
@@ -177,7 +177,7 @@ class Fit:
 
     def effect(
         self,
-        policy: Policy,
+        policy: Policy | Slope,
         part: Part = "total",
         average: Average = "units",
         baseline: Literal["model", "observed"] = "model",
@@ -197,17 +197,17 @@ class Fit:
             and "mean_residual" in self.posterior
             and np.ptp(self.units["weight"]) == 0
         )
-        if not plain or (part, average) != ("total", "units"):
+        if not plain or (part, average) != ("total", "units") or isinstance(policy, Slope):
             raise InputError(
-                '`baseline="observed"` applies to the total effect over units, from `basis` or '
-                "`bart` with `precision_weights=False` and `spatial=False`."
+                '`baseline="observed"` applies to a policy\'s total effect over units, from '
+                "`basis` or `bart` with `precision_weights=False` and `spatial=False`."
             )
         draws = effect.by_chain - self.posterior["mean_residual"].to_numpy()
         return Effect.from_draws(draws, effect.n).with_caveats(effect.caveats)
 
     def effects(
         self,
-        policy: Policy,
+        policy: Policy | Slope,
         by: pd.Series | None = None,
         part: Part | Sequence[Part] = "total",
         average: Average | Sequence[Average] = "units",
@@ -231,17 +231,28 @@ class Fit:
         return effects.frame(rows)
 
     def group_effect(
-        self, policy: Policy, rows: np.ndarray, part: Part = "total", average: Average = "units"
+        self,
+        policy: Policy | Slope,
+        rows: np.ndarray,
+        part: Part = "total",
+        average: Average = "units",
     ) -> Effect:
         """The effect on the units at some positions."""
+        if isinstance(policy, Slope):
+            probe, multiple = self._probe(policy)
+            return self.group_effect(probe, rows, part, average).mapped(
+                lambda step: multiple * step
+            )
         effect = self.estimate(self.contrast(policy, part, average, rows))
         if self.truth is not None:
             truth = self.truth(self.data, policy, part, average, rows)
             effect = dataclasses.replace(effect, truth=truth)
         return effect.with_caveats(self.caveats(policy, part))
 
-    def caveats(self, policy: Policy, part: Part = "total") -> tuple[Caveat, ...]:
+    def caveats(self, policy: Policy | Slope, part: Part = "total") -> tuple[Caveat, ...]:
         """Those that hold for any estimate of a policy's effect from this fit."""
+        if isinstance(policy, Slope):
+            policy = self._probe(policy)[0]
         # A table asks about one policy for each of its groups and averages.
         if policy is not self._checked[0]:
             self._checked = policy, {}
@@ -251,28 +262,56 @@ class Fit:
         return (*by_part[part], *self.doubts)
 
     def rate_ratio(
-        self, policy: Policy, part: Part = "total", average: Average = "people"
+        self, policy: Policy | Slope, part: Part = "total", average: Average | None = None
     ) -> Effect:
-        """The rate under the policy over that without it, from a model of counts."""
-        draws = self._outcome_model.ratio(self.trace, self.contrast(policy, part, average))
-        return Effect.from_draws(draws, len(self.data)).with_caveats(self.caveats(policy, part))
+        """The mean rate under a policy over that without it: over people, if their number is known.
+
+        That of a slope compounds, so that the ratio per 10 is the tenth power of that per 1.
+        """
+        if self.data.rate_per is None or self.data.earlier is not None:
+            raise InputError(
+                "A rate ratio needs one year's counts or rates: an `outcome.kind` such as `count` "
+                "or, in from_frames, `per`."
+            )
+        average = average or self.data.averages[-1]
+        if isinstance(policy, Slope):
+            probe, multiple = self._probe(policy)
+            step = self.rate_ratio(probe, part, average)
+            return step.mapped(lambda ratio: np.exp(multiple * (ratio - 1)))
+        contrast = self.contrast(policy, part, average)
+        if self.gives_ratios:
+            draws = self._outcome_model.ratio(self.trace, contrast)
+            return Effect.from_draws(draws, len(self.data)).with_caveats(self.caveats(policy, part))
+        before = contrast.shares @ self.design.outcome
+        if part == "spillover":
+            before += self.effect(policy, "direct", average).estimate
+        if before <= 0:
+            raise InputError("A rate ratio needs a mean rate above zero.")
+        return self.effect(policy, part, average).mapped(lambda change: 1 + change / before)
+
+    def _probe(self, slope: Slope) -> tuple[Shift, float]:
+        return slope.probe(self.data.home, self.model.slope_step)
 
     @property
     def gives_ratios(self) -> bool:
+        """Whether ratios are the model's own scale, as in a model of counts."""
         return isinstance(self.model, OutcomeModel) and self.model.gives_ratios
 
-    def rate_ratios(self, policy: Policy) -> pd.DataFrame:
-        """`rate_ratio` of the total effect on people, in the columns of effects.csv."""
-        labels = {"policy": policy.name, "average": "people", "scale": "ratio"}
+    def rate_ratios(self, policy: Policy | Slope) -> pd.DataFrame:
+        """`rate_ratio` of the total effect, in the columns of effects.csv."""
+        labels = {"policy": policy.name, "average": self.data.averages[-1], "scale": "ratio"}
         return effects.frame([self.row(self.rate_ratio(policy), **labels)])
 
     def unit_effects(
-        self, policy: Policy, part: Part = "total", among: CrossSection | None = None
+        self, policy: Policy | Slope, part: Part = "total", among: CrossSection | None = None
     ) -> pd.DataFrame:
         """Each unit's own effect: its posterior mean, the `estimate`, and its `sd`.
 
         `among` may hold areas that were not fitted. Their missing covariates are set to the mean.
         """
+        if isinstance(policy, Slope):
+            probe, multiple = self._probe(policy)
+            return multiple * self.unit_effects(probe, part, among)
         data = self.data if among is None else among
         changes = data.change(policy, self.data.home.std())
         before, after, *_ = contrasts.contrast_from(

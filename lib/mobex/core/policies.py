@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from numbers import Real
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -223,3 +224,31 @@ class Changes(Policy):
             if bad.any():
                 raise InputError(f"{self._title}: {problem}: {examples(changes.index[bad])}.")
         return changes.reindex(exposure.index, columns=exposure.columns, fill_value=0.0).to_numpy()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slope:
+    """The derivative at the observed exposures, times some amounts. It moves no area.
+
+    `per` gives amounts in the exposures' own units, or is "iqr" for each one's interquartile range.
+    """
+
+    per: Mapping[str, float] | Literal["iqr"]
+    name: str = "slope"
+
+    def __post_init__(self) -> None:
+        if hasattr(self.per, "items"):
+            _check_amounts("per", self.per)
+        elif self.per != "iqr":
+            raise InputError(f"`per` is 'iqr' or amounts such as {{'pm25': 10}}, not {self.per!r}.")
+
+    def probe(self, home: pd.DataFrame, step: float) -> tuple[Shift, float]:
+        """A shift its way by at most `step` SDs of W, and how many such shifts its amounts are."""
+        if isinstance(self.per, str):
+            amounts = home.quantile(0.75) - home.quantile(0.25)
+        else:
+            amounts = Shift(by=self.per, name=self.name).amounts(home.std())
+        if not amounts.any():
+            raise InputError(f"The slope {self.name!r} is for no amount of any exposure.")
+        multiple = float((amounts / home.std()).abs().max()) / step
+        return Shift(by=(amounts / multiple).to_dict(), floor=-math.inf, name=self.name), multiple

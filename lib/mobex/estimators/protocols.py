@@ -33,6 +33,7 @@ class Estimator:
     options_class: ClassVar[type[Options]] = Options
     can: ClassVar[frozenset[str]] = frozenset()
     is_slow: ClassVar[bool] = False  # a batch run starts these first
+    slope_step: ClassVar[float] = 0.05  # in SDs. A smooth curve allows less; trees move in steps.
 
     def __init__(self, design: Design, options: Options, seed: int) -> None:
         self.design, self.options, self.seed = design, options, seed
@@ -81,8 +82,8 @@ class OutcomeModel(Estimator, ABC):
         raise InputError("This estimator gives no effect for single areas.")
 
     def ratio(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
-        """Draws of the mean outcome after over that before."""
-        raise InputError("Rate ratios come from `pymc` with a `likelihood` for counts.")
+        """Draws of the mean outcome after over that before, from a model that `gives_ratios`."""
+        raise NotImplementedError
 
 
 class Weighted(NamedTuple):

@@ -149,6 +149,7 @@ class PymcOptions(BasisOptions):
 class PymcBasis(BasisModel):
     options_class = PymcOptions
     can = OutcomeModel.can | {"unit_effects"}
+    slope_step = 1e-4
     is_slow = True
     options: PymcOptions
     required_variables = ("coefficients", "sigma")

@@ -135,7 +135,7 @@ def estimates(
             truths = [
                 words.number(v * scale.factor, decimals=decimals) for v in line["truth"].dropna()
             ]
-            values["truth"] = " / ".join(truths[:1] if len(set(truths)) == 1 else truths)
+            values["truth"] = "\xa0/\xa0".join(truths[:1] if len(set(truths)) == 1 else truths)
         lines.append(values)
     frame = pd.DataFrame(lines)
     frame = frame[sorted(frame.columns, key=lambda name: name == "truth")]

@@ -31,6 +31,7 @@ class BasisOptions(SamplerOptions):
 class BasisModel(OutcomeModel):
     options_class = BasisOptions
     can = OutcomeModel.can | {"spatial", "unit_effects", "sensitivity", "changes", "region_effects"}
+    slope_step = 1e-4
     options: BasisOptions
 
     @classmethod
