@@ -149,3 +149,9 @@ def test_regions_of_one_area_are_no_clusters():
     world = make_world(0)
     world.table["state"] = np.arange(400).clip(max=25)
     assert panel.stacked_effect([world.data(region="state")], SHIFT)[1] == "area"
+
+
+def test_some_of_the_areas_can_be_differenced(files):
+    then, now = (files.load().cross_section(year) for year in (2001, 2002))
+    some = now.subset(np.arange(50)).changes_since(then)
+    assert some.outcome.equals(now.changes_since(then).outcome[:50])

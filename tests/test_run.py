@@ -147,8 +147,11 @@ def test_a_workbooks_own_notebook_runs_and_its_failure_is_named(files):
     assert (report / "01_data_prep.html").exists()
     assert files.load().results.table("mobility").empty
 
+    (report / "figures").mkdir(exist_ok=True)
     (report / "notes.txt").write_text("mine")
     (report / "99_mine.html").write_text("mine too")
+    (report / "figures/01_study_area-1.png").write_text("and mine")
+    shutil.copy(report / "01_data_prep.html", report / "01_data_prep (annotated).html")
     files.settings["shift_sd"] = 0.1
     assert command("run", files.write(), "--notebook", "summary", cwd=files.folder).returncode == 0
     assert {path.name for path in report.glob("*.*")} == {
@@ -157,5 +160,6 @@ def test_a_workbooks_own_notebook_runs_and_its_failure_is_named(files):
         "report.css",
         "notes.txt",
         "99_mine.html",
+        "01_data_prep (annotated).html",
     }
-    assert {path.name.split("-")[0] for path in report.glob("*/*")} == {"index"}
+    assert {path.name.split("-")[0] for path in report.glob("*/*")} == {"index", "01_study_area"}

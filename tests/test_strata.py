@@ -172,3 +172,27 @@ def test_wonders_xls_is_text(files):
     files.table.to_csv("export.xls", sep="\t", index=False)
     files.settings["tables"] = ["export.xls"]
     pd.testing.assert_series_equal(files.load().cross_section().outcome, clean.outcome)
+
+
+def test_a_total_is_found_although_small_rows_are_omitted(files, ages):
+    files.settings["outcome"]["strata"] = "age"
+    rows = pd.concat([ages[ages["y"] >= 50], summed(ages).assign(age="Insgesamt")])
+    with pytest.raises(mobex.InputError, match=r"where_not: {age: \[insgesamt\]}"):
+        load(files, rows)
+
+
+def test_a_rate_that_is_derived_from_person_years_is_a_years(files, ages):
+    rows = summed(ages).rename(columns={"y": "deaths"})
+    files.settings["outcome"] = {"kind": "rate", "per": 1, "years": 5, "person_years": True}
+    files.settings["derive"] = {"y": "deaths / people"}
+    data = load(files, rows).cross_section()
+    np.testing.assert_allclose(data.outcome, rows["deaths"] / rows["people"])
+    np.testing.assert_allclose(data.population, rows["people"] / 5)
+
+
+def test_where_matches_codes_as_numbers_and_notes_a_value_that_no_row_has(files, ages):
+    rows = summed(ages).assign(state=["02", "06", "11"] * 40)
+    files.settings["tables"][1]["where"] = {"state": [6, 11, "1l"]}
+    study = load(files, rows)
+    assert len(study.cross_section()) == 80
+    assert any("`where` names 1l" in note.text for note in study.inputs.notes)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import mobex
+from mobex.analyses import targeting
 from simulations import covers, data_sets
 from studies import load
 from workbooks import run_notebook
@@ -133,3 +134,80 @@ def test_the_report_says_which_areas_the_estimate_speaks_for(tmp_path):
     for notebook in ("data_prep", "main_effects", "summary"):
         assert f"at least {least:,.0f} people" in run_notebook(notebook, study, out=study.out).text
     assert pd.read_csv(study.out / "effects.csv")["warning"].str.contains("only areas of at").all()
+
+
+def study_of(folder, areas, flows, deaths, entry=None, columns=None, **settings):
+    for name, table in {"air": areas, "flows": flows, "deaths": deaths}.items():
+        table.to_csv(folder / f"{name}.csv", index=False)
+    roles = {"unit": "id", "outcome": "deaths", "population": "people", "covariates": ["x"]}
+    return load(
+        folder,
+        tables=["air.csv", {"file": "deaths.csv", **(entry or {})}],
+        columns=roles | (columns or {}),
+        exposures={"pm": ["pm"]},
+        flows={"file": "flows.csv", "measures": "time"},
+        **{"outcome": {"kind": "count"}} | settings,
+    )
+
+
+@pytest.mark.parametrize("way", ["absent causes", "blank causes", "derived"])
+def test_a_sum_of_suppressed_parts_is_treated_as_if_they_were_marked(tmp_path, way):
+    areas, deaths, flows = counties(0, 0, (0.3, 0.3, 0.4))
+    marked = study_of(tmp_path, areas, flows, hide(deaths, "Suppressed"), {"add_up": "band"})
+    expected = marked.cross_section()
+    if way == "derived":
+        wide = hide(deaths, None).pivot(index=["id", "people"], columns="band", values="deaths")
+        total = {"deaths": "`band 0` + `band 1` + `band 2`"}
+        study = study_of(tmp_path, areas, flows, wide.reset_index(), derive=total)
+    else:
+        shown = hide(deaths, "absent" if way == "absent causes" else None)
+        study = study_of(tmp_path, areas, flows, shown, {"add_up": "band"})
+    data = study.cross_section()
+    assert [caveat.code for caveat in data.caveats] == ["larger_areas"]
+    assert data.population.min() == pytest.approx(expected.population.min(), rel=0.1)
+
+
+def test_an_adjusted_rate_is_limited_to_larger_areas_too(tmp_path):
+    areas, deaths, flows = counties(0, 0)
+    rates = deaths.assign(y=1e5 * deaths["deaths"] / deaths["people"])
+    # The first is marked, and has no population; the rest of the small ones are absent.
+    shown = pd.concat(
+        [hide(rates, "absent"), rates.query("deaths < 10")[["id"]][:1].assign(y="Suppressed")]
+    )
+    crude, adjusted = (
+        study_of(
+            tmp_path,
+            areas,
+            flows,
+            shown,
+            columns={"outcome": "y"},
+            outcome={"kind": kind, "per": 1e5},
+        ).cross_section()
+        for kind in ("rate", "adjusted_rate")
+    )
+    assert adjusted.caveats == crude.caveats != ()
+    assert len(adjusted) == len(crude) < len(shown) - 1
+
+
+@pytest.mark.parametrize("ids_tell", [True, False])
+def test_a_regions_policy_does_not_pass_by_the_areas_that_are_omitted(tmp_path, ids_tell):
+    areas, deaths, flows = counties(0, 0)
+    state = deaths["id"] // 100 if ids_tell else deaths["id"] % 12 + 100
+    shown = hide(deaths.assign(state="state " + state.astype(str)), "absent")
+    shown = pd.concat([shown.assign(year=2001), shown.assign(year=2002)])
+    policies = {"cut": {"scale": {"pm": 0.9}, "regions": ["state 103"]}}
+    study = study_of(
+        tmp_path,
+        areas,
+        flows,
+        shown,
+        columns={"region": "state", "year": "year"},
+        policies=policies,
+    )
+    if ids_tell:
+        assert list(study.policy("cut", None).where) == [str(i) for i in range(10_300, 10_400)]
+    else:
+        with pytest.raises(mobex.InputError, match="a policy for a region would miss them"):
+            study.policy("cut", None)
+    ranked = targeting.ranking(study, study.fit(None, "basis"), study.shift(size=-0.05))
+    assert set(ranked["region"].notna()) == {ids_tell}

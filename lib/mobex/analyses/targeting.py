@@ -65,5 +65,7 @@ def ranking(study: Study, fit: Fit, cut: Shift) -> pd.DataFrame:
     limits = np.quantile(gains["everyone"][top] @ draws.T, [TAIL, 1 - TAIL], axis=1)
     table.loc[top, ["lower", "upper"]] = limits.T
     table = table.set_axis(data.units.rename("unit"))
-    table = table.assign(region=data.region, population=data.population)
+    # A blank region would mark the areas whose rows are omitted.
+    has_regions = data.region is not None and data.region.notna().all()
+    table = table.assign(region=data.region if has_regions else None, population=data.population)
     return table.assign(**columns_for(fit.effect(cut).caveats)).sort_values("rank")

@@ -49,6 +49,17 @@ def prefixes(ids: pd.Series, length: int, width: int | None = None) -> pd.Series
     return ids.mask(ids.str.fullmatch(r"\d+"), ids.str.zfill(width)).str[:length]
 
 
+def labels_by_prefix(labels: pd.Series, ids: pd.Index) -> pd.Series:
+    """For any ids, if each label has a prefix of its own, as each state has among counties."""
+    labels, every = labels.dropna(), ids.to_series()
+    for length in range(1, int(every.str.len().max())) if labels.nunique() > 1 else []:
+        starts = every.str[:length]
+        pairs = pd.DataFrame({"start": starts[labels.index], "label": labels}).drop_duplicates()
+        if pairs["start"].is_unique and pairs["label"].is_unique:
+            return starts.map(pairs.set_index("start")["label"])
+    return pd.Series(index=ids, dtype="str")
+
+
 def _padding(ids: pd.Series) -> pd.Series:
     """Leading zeros count before trailing ones, since regions are read off an id's start."""
     return 100 * ids.str.replace(r"\..*", "", regex=True).str.len() + ids.str.len()

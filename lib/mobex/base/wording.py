@@ -20,7 +20,7 @@ WORDING = {
     ),
     "selected_on_outcome": Wording(
         "suppressed areas are left out",
-        ": that selects on the outcome, which only `columns.population` can mend",
+        ": that selects on the outcome, and no size of population was found that avoids it",
     ),
     "more_events_than_people": Wording(
         "more events than people",

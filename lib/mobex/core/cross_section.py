@@ -206,7 +206,7 @@ class CrossSection(output.Summarised):
         report.require(
             "earlier year", earlier.outcome.notna(), f"no complete row in {earlier.year}"
         )
-        units = report.kept
+        units = report.kept.intersection(self.units, sort=False)
         now, then = (data.covariate_matrix().loc[units] for data in (self, earlier))
         population = None
         if self.population is not None and earlier.population is not None:

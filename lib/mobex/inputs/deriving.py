@@ -117,6 +117,13 @@ def undefined_notes(name: str, formula: Expression, values: Mapping[str, Values]
     return [Note(text, examples(areas, 3))]
 
 
+def constant_notes(name: str, formula: Expression, values: Values) -> list[Note]:
+    """A misspelled category makes a covariate that adjusts for nothing."""
+    if pd.Series(values.to_numpy().ravel()).nunique() != 1:
+        return []
+    return [Note(f"{name} ({formula.text}) has the same value everywhere. Check its formula.")]
+
+
 def derived_strata(name: str, formula: Expression, parts: list[Piece]) -> Piece:
     """For events or people by stratum, from columns with the same strata."""
     keys = parts[0].keys

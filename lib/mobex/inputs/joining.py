@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from mobex.base.errors import InputError, examples, unknown
-from mobex.base.ids import Spellings, among, require_overlap
+from mobex.base.ids import Spellings, among, labels_by_prefix, require_overlap
 from mobex.core.mobility import Network
 from mobex.inputs.faults import Faults
 from mobex.inputs.file_schema import Flows
@@ -23,6 +23,7 @@ from mobex.inputs.roles import Roles
 from mobex.inputs.schema import Restriction
 from mobex.inputs.tables.columns import StudyColumns
 from mobex.inputs.tables.pieces import Contents, Piece
+from mobex.inputs.tables.values import Values, carried
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,16 +73,22 @@ class Join:
             notes += self._common_destinations(pairs, places)
         faults.raise_any()
 
-        listed = [p.rows["unit"].unique().astype("str") for p in own.pieces_behind(columns.outcome)]
+        rows_of_outcome = [
+            piece.rows["unit"].unique().astype("str")
+            for piece in own.pieces_behind(columns.outcome)
+        ]
+        listed = units[units.isin(np.concatenate(rows_of_outcome))]
+        if columns.region:
+            own.values[columns.region] = _with_unlisted(own.values[columns.region], listed)
         inputs = Inputs(
             columns=columns,
             outcome=self.roles.outcome,
             units=units,
             places=places,
-            listed=units[units.isin(np.concatenate(listed))],
+            listed=listed,
             values=own.values,
             cells=own.cells,
-            marked={n for n in own.values if any(p.is_marked for p in own.pieces_behind(n))},
+            marked={name for name in self.roles.outcomes if own.is_marked(name)},
             files=own.files,
             table_years=years,
             networks=networks,
@@ -199,3 +206,12 @@ def _require_values(
 
 def require_regions(inputs: Inputs, regions: Sequence[str], key: str) -> None:
     _require_values(inputs, str(inputs.columns.region), regions, key, "region")
+
+
+def _with_unlisted(regions: Values, listed: pd.Index) -> Values:
+    """An area whose row is omitted has lost its region, whose policies must still reach it."""
+    known = carried(regions).iloc[:, -1] if regions.ndim > 1 else regions
+    lacking = known.isna() & ~among(known.index, listed)
+    if not lacking.any():
+        return regions
+    return regions.mask(lacking, labels_by_prefix(known, known.index), axis=0)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from mobex.base.errors import InputError
 from mobex.base.ids import among, prefixes
 from mobex.base.words import span
 from mobex.core import cross_section
@@ -91,7 +92,11 @@ def counts_of(inputs: Inputs, year: int | None, column: str) -> suppression.Coun
     """The events behind an outcome, where they can be told."""
     outcome, population = inputs.outcome, inputs.columns.population
     is_own = column == inputs.columns.outcome
-    if not population or not (outcome.kind == "count" or (is_own and outcome.kind == "rate")):
+    # An adjusted rate gives them only roughly: enough to find a size, but not to detect a limit.
+    is_rate = outcome.kind == "rate" or (
+        outcome.kind == "adjusted_rate" and column in inputs.marked
+    )
+    if not population or not (outcome.kind == "count" or (is_own and is_rate)):
         return None
     table = inputs.table(year, [column, population]).loc[inputs.in_scope(inputs.listed)]
     if column not in inputs.cells:
@@ -178,6 +183,18 @@ class Selection:
         report.require("flows", inputs.time_at_home(self._years).notna(), lacking)
         return report
 
+    def require_regions_of_omitted(self) -> None:
+        """Or else a region's policy would pass those areas by, and its map would show which."""
+        omitted, column = self.suppression.omitted, str(self.columns.region)
+        if omitted is None or omitted.empty or self.columns.region_prefix:
+            return
+        if self.inputs.latest(column).reindex(omitted).isna().all():
+            raise InputError(
+                f"{self.inputs.files[column]} omits the areas with small counts, so their "
+                f"{column!r} is unknown, and a policy for a region would miss them. Take that "
+                "column from a table of all areas, or list the policy's areas as `units`."
+            )
+
     def analysed(self, neighbours: cross_section.Neighbours | None = None) -> CrossSection:
         """The areas that meet every requirement."""
         data = self._of_units(self.report.kept, neighbours)
@@ -209,7 +226,7 @@ class Selection:
         selection: tuple[Caveat, ...] = ()
         if least := self.suppression.least_population:
             selection = (Caveat("larger_areas", {"people": least}),)
-        elif self.suppression.is_present and not columns.population:
+        elif self.suppression.is_present:
             selection = (Caveat("selected_on_outcome"),)
         return CrossSection(
             outcome=table[columns.outcome],

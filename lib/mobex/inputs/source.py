@@ -15,7 +15,7 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
 from mobex.base.errors import InputError, examples, unknown
-from mobex.base.ids import ROUNDED, as_text, plain_ids
+from mobex.base.ids import ROUNDED, as_text, plain_ids, unpadded
 from mobex.inputs import marks, numerals
 from mobex.inputs.file_schema import IdColumns, TableFile
 from mobex.inputs.marks import as_yaml, comparable, comparables
@@ -79,7 +79,11 @@ class Source:
         )
         for key, wanted in {"where": options.where, "where_not": options.where_not}.items():
             for column, values in wanted.items():
-                listed = comparables(source._labels(column)).isin(list(map(comparable, values)))
+                labels = source._labels(column)
+                held, named = _as_codes(labels.dropna().unique()), _as_codes(values)
+                listed = labels.isin(held.index[held.isin(named)])
+                if whole and len(absent := named.index[~named.isin(held)]):
+                    source._note(f"`{key}` names {examples(absent)}, which no row has", column)
                 source.frame = source.frame[listed if key == "where" else ~listed]
                 if whole and key == "where" and source.frame.empty:
                     complaint = unknown("value", values[0], self._labels(column).dropna().unique())
@@ -229,7 +233,7 @@ class Source:
         cells = self.cells(column)
         text = pd.Series(dtype="str") if is_numeric_dtype(cells) else self._text(column).str.lower()
         declared = text.isin(list(map(str.lower, self.missing)))
-        return text[text.isin(marks.WITHHELD) & ~declared].value_counts()
+        return text[text.isin(marks.WITHHELD) & (~declared | (text == "suppressed"))].value_counts()
 
     def numbers(self, column: str, negative: bool = True) -> pd.Series:
         """Finite numbers, with NaN for what is missing."""
@@ -315,3 +319,8 @@ class Source:
         numeric = telling.str.fullmatch(numerals.NUMBER_LIKE)
         wordy = numeric.mean() < 0.5 and numeric[~telling.duplicated()].mean() < 0.5
         return self.categories(column) if wordy or coded or stored_as_text else self.numbers(column)
+
+
+def _as_codes(labels: Sequence[str]) -> pd.Series:
+    """By label: a spelling in which 6 is 06, and Ohio is OHIO."""
+    return comparables(unpadded(pd.Series(labels, labels, dtype="str")))

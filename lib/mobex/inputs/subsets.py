@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from mobex.base.validation import validated
 from mobex.inputs.file_schema import Table
 from mobex.inputs.schema import Restriction, Settings
@@ -9,7 +11,8 @@ from mobex.inputs.schema import Restriction, Settings
 
 def narrowed(settings: Settings, where: Mapping[str, object]) -> Settings:
     """A column that tables choose or add up rows by is chosen anew there; any other restricts."""
-    chosen = validated(Restriction, {"where": dict(where)}, "within").where
+    plain = {column: np.asarray(values).tolist() for column, values in where.items()}
+    chosen = validated(Restriction, {"where": plain}, "within").where
 
     def choices_of(table: Table) -> dict[str, list[str]]:
         return {c: values for c, values in chosen.items() if c in [*table.where, *table.add_up]}

@@ -78,6 +78,8 @@ class NamedPolicy:
             self.settings,
             self.study.cross_section(year, self.exposures).places.index,
         )
+        if settings.regions:
+            self.study.selection(year, self.exposures).require_regions_of_omitted()
         shared: dict[str, Any] = {"name": self.name, "floor": settings.floor}
         if settings.floor is not None and not isinstance(settings.floor, dict):
             shared["floor"] = dict.fromkeys(self.moved, settings.floor)

@@ -251,6 +251,7 @@ class Study(output.Summarised):
         self, regions: Sequence[str], year: int | None = None, exposures: str | None = None
     ) -> pd.Index:
         """The places of some regions whose exposure is known, for a policy's `where`."""
+        self.selection(year, exposures).require_regions_of_omitted()
         places = self.cross_section(year, exposures).places.index
         return places[self.inputs.in_regions(regions)[places]]
 

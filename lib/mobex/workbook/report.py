@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -18,11 +19,6 @@ from mobex.workbook.jobs import Job
 from mobex.workbook.notebooks import SUMMARY
 from mobex.workbook.runs import executed_notebook, is_current, last_run
 
-# The names of the files that a report is made of. Whatever else the user puts there stays.
-_PAGE = r"(index|[0-9A][0-9]_.+)"
-OWN_FILE = re.compile(
-    rf"{_PAGE}\.html|(simulated-)?effects\.csv|(figures|tables)/(simulated-)?{_PAGE}-\d+\.(png|pdf|csv)"
-)
 SIGNATURE = b"Made with mobex"
 _TEMPLATES = Environment(
     loader=PackageLoader("mobex.workbook"),
@@ -77,14 +73,27 @@ def _files(study: Study, site: list[Page]) -> Iterator[tuple[str, bytes]]:
         yield f"{page.name}.html", html.encode()
 
 
+def _earlier_files(folder: Path, jobs: Sequence[Job]) -> list[Path]:
+    """Those that mobex wrote. Whatever the user has put there, be it a copy of a page, stays."""
+    written = [
+        path
+        for path in folder.glob("*.html")
+        if SIGNATURE in (html := path.read_bytes()) and f'"{quote(path.name)}"'.encode() in html
+    ]
+    stems = {"index", *(path.stem for path in written), *(job.notebook.path.stem for job in jobs)}
+    page = "|".join(map(re.escape, stems))
+    download = re.compile(rf"(simulated-)?({page})(-[\w-]+)?-\d{{1,3}}\.(png|pdf|csv)")
+    downloads = [*folder.glob("figures/*"), *folder.glob("tables/*")]
+    tables = [folder / "effects.csv", folder / "simulated-effects.csv"]
+    return [*(path for path in downloads if download.fullmatch(path.name)), *tables, *written]
+
+
 def write_report(study: Study, jobs: Sequence[Job]) -> Path:
     """Write the pages, remove those of an earlier report, and return the front page."""
     folder, files = study.out / "report", dict(_files(study, _pages(jobs)))
     for name, content in files.items():
         write_bytes(folder / name, content)
-    for path in list(folder.rglob("*.*")):
-        name = path.relative_to(folder).as_posix()
-        is_stale = name not in files and OWN_FILE.fullmatch(name)
-        if is_stale and (path.suffix != ".html" or SIGNATURE in path.read_bytes()):
-            path.unlink()
+    for path in _earlier_files(folder, jobs):
+        if path.relative_to(folder).as_posix() not in files:
+            path.unlink(missing_ok=True)
     return folder / "index.html"

@@ -15,6 +15,7 @@ from mobex.inputs.notes import Note
 from mobex.inputs.roles import Roles
 from mobex.inputs.tables import merging, strata
 from mobex.inputs.tables.pieces import Piece
+from mobex.inputs.tables.repeats import hides_small_counts
 from mobex.inputs.tables.standardising import standardised, strata_cells, unstated_strata
 from mobex.inputs.tables.values import Values, combined
 
@@ -43,8 +44,8 @@ class StudyColumns:
             for name in [*pieces, *roles.formulas]
             if name != self._prefix_region
         }
-        self._count_people()
         self._derive(self._combine())
+        self._count_people()
         if roles.outcome.kind == "count":
             self._make_rates()
 
@@ -55,6 +56,16 @@ class StudyColumns:
     def pieces_behind(self, name: str | None) -> list[Piece]:
         sources = self.roles.formulas.sources(name) if name else []
         return [piece for source in sources for piece in self.pieces.get(source, [])]
+
+    def is_marked(self, name: str) -> bool:
+        """Whether its file says that small counts are suppressed, or a term of its sum shows it."""
+        formula, is_count = self.roles.formulas.get(name), self.roles.kinds[name] == "count"
+        if formula is not None and formula.is_sum and is_count:
+            terms = {term: pd.DataFrame(self.values[term]).stack() for term in formula.columns}
+            cells = pd.DataFrame(terms).dropna(how="all")
+            if any(hides_small_counts(cells[term].dropna(), len(cells)) for term in cells):
+                return True
+        return any(piece.is_marked for piece in self.pieces_behind(name))
 
     def _choose_strata(self, chosen: Mapping[str, Sequence[str]]) -> None:
         columns = self.roles.outcome.strata
@@ -110,9 +121,18 @@ class StudyColumns:
                 "are given for one year of them."
             )
             self.notes.append(Note(text))
-        for name in roles.formulas.sources(str(roles.columns.population)):
+        population = str(roles.columns.population)
+        if self.outcome_years == 1 and all(
+            p.years_pooled == 1 for p in self.pieces_behind(population)
+        ):
+            return
+        for name in roles.formulas.sources(population):
             if roles.kinds.get(name) == "count" and name in self.pieces:
                 self.pieces[name] = list(map(self._as_people, self.pieces[name]))
+        # Other formulas, such as deaths over person-years, keep the files' own numbers.
+        as_read = dict(self.values)
+        self._derive(self._combine())
+        self.values |= {name: values for name, values in as_read.items() if name != population}
 
     def _as_people(self, piece: Piece) -> Piece:
         outcome, years = self.roles.outcome, piece.years_pooled
@@ -151,6 +171,7 @@ class StudyColumns:
             kind = self.roles.kinds[name]
             self.values[name] = deriving.derived_values(formula, self.values, kind)
             self.notes += deriving.undefined_notes(name, formula, self.values)
+            self.notes += deriving.constant_notes(name, formula, self.values[name])
             if name in self.roles.with_a_role:
                 deriving.require_fit_for_role(name, self.values[name], kind)
 

@@ -196,7 +196,9 @@ def contents_of(
                     [*keys.columns.union(["year"]), "value"]
                 )
             withheld = list(_withheld(source, header, name == columns.outcome))
-            is_marked = bool(withheld)
+            is_marked = bool(withheld) or bool(
+                causes and kind == "count" and is_events and causes.hide(values[name][year])
+            )
             pieces.append(Piece(name, source.name, rows, fill, kind, is_marked, pooled, is_renamed))
             notes += map(Note, withheld)
     ids = pd.Series(keys["unit"].cat.categories, name=source.identifiers[0])

@@ -37,6 +37,10 @@ class Causes:
         values = self._added(values, events == "count") if events else self._shared(values, header)
         return rows.assign(value=values)[~self.group.duplicated()]
 
+    def hide(self, counts: pd.Series) -> bool:
+        """Whether some causes' small counts are blank or absent, which their sums cannot show."""
+        return hides_small_counts(counts.dropna(), self.causes.nunique() * self.group.nunique())
+
     def _added(self, events: pd.Series, are_counts: bool) -> pd.Series:
         """The sum for each row's area. It is missing if any cause is suppressed."""
         keys = strata.levels_of(self.causes, self.columns).assign(_area=self.group)

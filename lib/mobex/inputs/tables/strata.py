@@ -79,7 +79,8 @@ def _totals(table: pd.DataFrame) -> list[str]:
 
 def require_no_totals(table: pd.DataFrame, column: str, file: str) -> None:
     """`table` is from `by_level`."""
-    if totals := _totals(table):
+    # Where small rows are omitted, only the areas that have every level add up.
+    if totals := _totals(table) or _totals(table[(table > 0).all(axis=1)]):
         raise InputError(
             f"{file}, column {column!r}: the rows of {', '.join(map(repr, totals))} are the sum "
             f"of other rows, so {_counted_twice(column, totals)}."
