@@ -54,6 +54,8 @@ def from_frames(seed, effect, how, **more):
 
 def from_files(folder, seed, effect, how, bands=(1.0,), people_apart=False):
     areas, deaths, flows = counties(seed, effect, bands)
+    # Bands of exactly one size would be taken for causes that each repeat the population.
+    deaths["people"] += deaths["band"] == "band 1"
     tables = {"air": areas, "deaths": hide(deaths, how)}
     if people_apart:
         tables |= {
