@@ -104,9 +104,26 @@ def counts_of(inputs: Inputs, year: int | None, column: str) -> suppression.Coun
         return suppression.Counts(
             pd.DataFrame({"stratum": "", "events": events, "people": table[population]})
         )
+    cells, people = _cells(inputs, year, column), whole_population(inputs, year, column)
+    return suppression.Counts(cells.assign(people=cells["unit"].map(people)))
+
+
+def _cells(inputs: Inputs, year: int | None, column: str) -> pd.DataFrame:
     cells = inputs.cells[column]
-    cells = cells[cells["year"] == year] if "year" in cells else cells
-    return suppression.Counts(cells.assign(people=cells["unit"].map(table[population])))
+    return cells[cells["year"] == year] if "year" in cells else cells
+
+
+def whole_population(inputs: Inputs, year: int | None, column: str) -> pd.Series:
+    """Of the listed areas. A stratum whose row is omitted is taken to have its usual share."""
+    name = str(inputs.columns.population)
+    people = inputs.table(year, [name])[name][inputs.in_scope(inputs.listed)]
+    if column not in inputs.cells:
+        return people
+    cells = _cells(inputs, year, column)
+    is_unknown = cells["people"].isna()
+    sizes = cells[~cells["unit"].isin(cells["unit"][is_unknown])].groupby("stratum")["people"].sum()
+    lost = cells["stratum"].map(sizes / sizes.sum()).where(is_unknown).groupby(cells["unit"]).sum()
+    return people / (1 - lost[lost < 1].reindex(people.index, fill_value=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +160,9 @@ class Selection:
             table = self._table.loc[inputs.in_scope(inputs.listed)]
             inputs.suppressions[key] = suppression.find(
                 table[columns.outcome],
-                table[columns.population] if columns.population else None,
+                whole_population(inputs, self.year, columns.outcome)
+                if columns.population
+                else None,
                 counts_of(inputs, self.year, columns.outcome),
                 columns.outcome in inputs.marked,
                 unlisted_areas(inputs, self._years),
