@@ -6,13 +6,13 @@ from statistics import fmean
 
 import pandas as pd
 
-from mobex.base.ids import among, as_text, unpadded
+from mobex.base.ids import among, as_text
 from mobex.core.mobility import Network
-from mobex.inputs.marks import comparables
+from mobex.inputs.marks import comparable_codes
 from mobex.inputs.notes import Note
 from mobex.inputs.schema import Columns, Outcome, Restriction
 from mobex.inputs.suppression import Suppression
-from mobex.inputs.tables.values import Values, carried
+from mobex.inputs.tables.values import Values, last_known
 
 
 def exposure_years(year: int | None, lags: Sequence[int]) -> list[int | None]:
@@ -62,8 +62,8 @@ class Inputs:
 
     def latest(self, column: str) -> pd.Series:
         """Each place's last known value."""
-        values = self.values[column]
-        return carried(values).iloc[:, -1].rename(column) if self.is_yearly(column) else values
+        known = last_known(self.values[column])
+        return known.rename(column) if self.is_yearly(column) else known
 
     @property
     def chosen_areas(self) -> dict[str, list[str]]:
@@ -83,7 +83,7 @@ class Inputs:
     def has_value(self, column: str, values: Sequence[str]) -> pd.Series:
         """Whether each place's last known value is one of them. 6 is 06, and Ohio is OHIO."""
         held, wanted = self.latest(column), pd.Series(values, dtype="str")
-        held, wanted = (comparables(unpadded(as_text(text))) for text in (held, wanted))
+        held, wanted = (comparable_codes(as_text(text)) for text in (held, wanted))
         return held.isin(wanted)
 
     def in_regions(self, regions: Sequence[str]) -> pd.Series:

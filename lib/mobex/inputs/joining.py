@@ -23,7 +23,7 @@ from mobex.inputs.roles import Roles
 from mobex.inputs.schema import Restriction
 from mobex.inputs.tables.columns import StudyColumns
 from mobex.inputs.tables.pieces import Contents, Piece
-from mobex.inputs.tables.values import Values, carried
+from mobex.inputs.tables.values import Values, last_known
 
 
 @dataclasses.dataclass(frozen=True)
@@ -210,7 +210,7 @@ def require_regions(inputs: Inputs, regions: Sequence[str], key: str) -> None:
 
 def _with_unlisted(regions: Values, listed: pd.Index) -> Values:
     """An area whose row is omitted has lost its region, whose policies must still reach it."""
-    known = carried(regions).iloc[:, -1] if regions.ndim > 1 else regions
+    known = last_known(regions)
     lacking = known.isna() & ~among(known.index, listed)
     if not lacking.any():
         return regions

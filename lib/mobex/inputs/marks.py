@@ -7,6 +7,8 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
+from mobex.base.ids import unpadded
+
 MISSING_MARKS = ["", "na", "n/a", "#n/a", "nan", "null", "."]
 # These mean missing among numbers, but could be the name of a category.
 MISSING_NUMBERS = [
@@ -30,6 +32,11 @@ def comparable(text: object) -> str:
 
 def comparables(text: pd.Series) -> pd.Series:
     return text.map({one: comparable(one) for one in text.dropna().unique()}).astype("str")
+
+
+def comparable_codes(text: pd.Series) -> pd.Series:
+    """A spelling in which 6 is 06, and Ohio is OHIO."""
+    return comparables(unpadded(text))
 
 
 def usual_spellings(text: pd.Series) -> dict[str, str]:

@@ -15,10 +15,10 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
 from mobex.base.errors import InputError, examples, unknown
-from mobex.base.ids import ROUNDED, as_text, plain_ids, unpadded
+from mobex.base.ids import ROUNDED, as_text, plain_ids
 from mobex.inputs import marks, numerals
 from mobex.inputs.file_schema import IdColumns, TableFile
-from mobex.inputs.marks import as_yaml, comparable, comparables
+from mobex.inputs.marks import as_yaml, comparable, comparable_codes
 from mobex.inputs.notes import Note
 
 MOST_CATEGORIES = 500
@@ -322,5 +322,5 @@ class Source:
 
 
 def _as_codes(labels: Sequence[str]) -> pd.Series:
-    """By label: a spelling in which 6 is 06, and Ohio is OHIO."""
-    return comparables(unpadded(pd.Series(labels, labels, dtype="str")))
+    """Indexed by the labels as they were written."""
+    return comparable_codes(pd.Series(labels, labels, dtype="str"))

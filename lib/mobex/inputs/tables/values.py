@@ -58,6 +58,11 @@ def carried(values: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(dict(zip(values.columns, columns, strict=True)))
 
 
+def last_known(values: Values) -> pd.Series:
+    """Each place's latest value, whether or not the column has years."""
+    return carried(values).iloc[:, -1] if isinstance(values, pd.DataFrame) else values
+
+
 def _filled(values: pd.DataFrame, method: str | None) -> pd.DataFrame:
     """After an area's last value both methods carry it on; before its first, nothing is known."""
     if method is None:
