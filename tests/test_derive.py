@@ -68,6 +68,12 @@ def test_a_formula_cannot_run_code(tmp_path, monkeypatch, formula):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_the_depth_of_a_formula_has_one_limit_whatever_pythons_own():
+    np.testing.assert_array_equal(Expression("+".join(["b"] * 140))(COLUMNS), [0, 280, 140])
+    with pytest.raises(mobex.InputError, match="up to 150 steps"):
+        Expression("+".join(["b"] * 160))
+
+
 @given(st.lists(st.sampled_from([*"ab()+-*/^<,. '`1", "log", "zone", "ifelse", " and "])))
 def test_any_text_gives_a_column_or_a_message(tokens):
     try:

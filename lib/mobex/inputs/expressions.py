@@ -16,6 +16,8 @@ from mobex.base.errors import InputError, unknown
 from mobex.inputs.marks import comparable
 
 LONGEST = 2000
+# Python's own limit on recursion will not do: any library may raise it, and Jupyter's do.
+DEEPEST = 150
 
 
 def _on_numbers(function: Callable[..., Any], *operands: Any) -> Any:
@@ -27,6 +29,13 @@ def _compared(comparison: Callable[[Any, Any], Any], *sides: Any) -> Any:
     if all(np.asarray(side).dtype.kind in "OU" for side in sides):
         return comparison(*(np.frompyfunc(comparable, 1, 1)(side) for side in sides))
     return _on_numbers(comparison, *sides)
+
+
+def _depth(tree: ast.AST) -> int:
+    depth, level = 0, [tree]
+    while level := [child for node in level for child in ast.iter_child_nodes(node)]:
+        depth += 1
+    return depth
 
 
 def _if_else(condition: Any, yes: Any, no: Any) -> Any:
@@ -81,6 +90,8 @@ class Expression:
             raise InputError(
                 f"{text!r} is not a formula. Put backticks around a name with spaces or signs"
             ) from None
+        if _depth(self._tree) > DEEPEST:
+            raise InputError(f"a formula has up to {DEEPEST} steps; split it into several columns")
         self._nodes = list(ast.walk(self._tree))
         for node in self._nodes:
             self._check(node)
@@ -161,6 +172,6 @@ class Expression:
             is_text = found.dtype.kind in "OU"
             result = np.full(known.shape, np.nan, object if is_text else float)
             result[known] = found if is_text else np.where(np.isfinite(found), found, np.nan)
-        except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        except (ValueError, TypeError, OverflowError) as error:
             raise InputError(f"`derive`: {self.text!r} cannot be worked out: {error}.") from None
         return result
