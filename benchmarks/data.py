@@ -67,6 +67,39 @@ def simulated(
     )
 
 
+def panel_frames(units: int, years: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table and the flows of such data over the years, with counts of deaths and a map."""
+    rng, (base, flows, _) = np.random.default_rng(7), _frames(units, 7, True, 5, False)
+    columns, tables = [*_exposures(5), *COVARIATES], []
+    trends = 0.02 * rng.normal(size=(units, len(columns)))
+    for year in range(years):
+        values = base[columns] + year * trends + 0.1 * rng.normal(size=trends.shape)
+        rates = 0.05 * np.exp(0.1 * base["y"] + 0.02 * values["w0"] - 0.02 * year)
+        deaths = rng.poisson(rates * base["people"])
+        tables.append(base.assign(**values, year=2000 + year, deaths=deaths))
+    table = pd.concat(tables, ignore_index=True)
+    region = table["id"] * 48 // units
+    return table.assign(y=100 * table["deaths"] / table["people"], region=region), flows
+
+
+def roles(table: pd.DataFrame) -> dict[str, object]:
+    """For from_frames, with a point on the map for each area."""
+    import geopandas
+
+    areas = table.drop_duplicates("id")
+    points = geopandas.points_from_xy(1e4 * areas["east"], 1e4 * areas["north"])
+    return {
+        "unit": "id",
+        "outcome": "y",
+        "exposures": _exposures(5),
+        "covariates": COVARIATES,
+        "population": "people",
+        "region": "region",
+        "per": 100,
+        "geometry": geopandas.GeoSeries(points, areas["id"].to_numpy(), crs="EPSG:5070"),
+    }
+
+
 def study_files(folder: Path, units: int) -> Path:
     """Such data as CSV files, with points for a map, and a study file for `basis`."""
     table, flows, _ = _frames(units, seed=6, spatial=False, count=5, rough=False)

@@ -6,6 +6,9 @@ from importlib.metadata import version
 
 import commands
 import interaction
+import panels
+import planted
+import planted_panel
 import reading
 import samplers
 import sizes
@@ -16,9 +19,12 @@ PARTS = {
     "reading": reading.compare,
     "interaction": interaction.compare,
     "sizes": sizes.compare,
+    "panel": panels.compare,
     "ways-in": commands.compare_ways_in,
     "demo": commands.compare_demo,
     "national": commands.compare_national_study,
+    "coverage": planted.compare,
+    "long-run": planted_panel.compare,
 }
 
 

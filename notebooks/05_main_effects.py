@@ -57,12 +57,12 @@ notices.spatial_errors(study, estimators)
 # %% [markdown]
 # ## The models
 #
-# - `basis` fits a smooth curve to each pollutant, with a prior that pulls the curve away from home
-#   towards the curve at home. It misses interactions, and takes the covariates as linear.
+# - `basis` fits a smooth curve to each pollutant and covariate, with a prior that pulls the curve
+#   away from home towards the curve at home. It misses interactions.
 # - `bart` adds up many small regression trees, which find curves and interactions by themselves. It
 #   pays with wider intervals.
-# - `ipw` reweights the observed areas until they resemble the shifted ones, with no model of the
-#   outcome. It is noisy when populations are small or the shift is large.
+# - `ipw` reweights the observed areas until they resemble the shifted ones, with no model of how
+#   pollution acts. It is noisy when populations are small or the shift is large.
 # - `dr` is doubly robust: it joins those weights to a model of the outcome, and is right if either
 #   is.
 # - `pymc` and `pymc-bart` are the first two models as PyMC samples them: slower, and open to

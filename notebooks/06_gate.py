@@ -43,9 +43,9 @@ findings.groups(study, groups)
 # %% [markdown]
 # ## The effect in each group
 #
-# These come from the main fit, with mobility; nothing is fitted again. `bart` can find effects that
-# differ with the covariates. `basis` cannot: its groups differ only because they sit at different
-# places on its curves, so look to `bart` for the answer. Its prior pulls the groups together, so
+# These come from the main fit, with mobility, and average to its effect on everyone. Regression
+# trees (`bart`) find effects that differ with the covariates by themselves. Smooth curves (`basis`)
+# give each group slopes of its own. Both pull the groups together where the data say little, so
 # real differences tend to be understated.
 
 # %%

@@ -7,11 +7,11 @@
 # ---
 
 # %% [markdown]
-# # Panel models
+# # All years together
 #
-# Can the years themselves remove confounding? A yearly fit compares different areas, which differ
-# in ways that no covariate records. The models here each give up part of that comparison, and
-# with it some of those differences. The first two are forms of `basis`, and the last of `bart`.
+# Can the years themselves remove confounding? Exposure varies in three ways: between areas, over
+# the long run within an area, and from one year to the next. Confounders reach each differently, so
+# each gets an estimate of its own, and they are never pooled.
 
 # %% tags=["parameters"]
 study = "params/demo.yml"  # the study file
@@ -22,17 +22,69 @@ needs = [["panel_lags", "regions", "years"]]
 slow = True
 
 # %%
+from IPython.display import display
+
 import mobex
 from mobex import plots
-from mobex.analyses import panel, panel_trees
+from mobex.analyses import panel, quoting, usual_model
 from mobex.prose import findings, notices, tables
 
 study = mobex.open_study(study, out)
 shifts = {name: study.shift(name) for name in study.exposure_sets}
-study
+notices.skipped(study, ["years"])
+
+# %%
+rows, usual, unsupported = [], [], {}
+for name in study.exposure_sets if study.has("years") else []:
+    data, slope = study.panel(name), study.slope(name)
+    unsupported[name] = panel.why_unsupported(study, data)
+    for comparison in ("between", "long_run", "year_to_year"):
+        if comparison not in unsupported[name]:
+            fit = study.fit_to(data, "basis", comparison=comparison)
+            rows += [fit.effects(shifts[name]), quoting.quoted(fit, slope)]
+    if "long_run" not in unsupported[name]:
+        usual.append(usual_model.fit(data))
+        rows.append(usual_model.rows(usual[-1], shifts[name], slope))
+together = mobex.combine(rows)
 
 # %% [markdown]
-# ## Changes within areas
+# ## Three comparisons
+#
+# Every year has a level of its own, so a decline that all areas share counts for nothing. Rates are
+# compared on the log scale. The first three lines allow for exposure at home and away, for the
+# covariates, for unequal populations and, given a map, for neighbours being alike.
+
+# %%
+quoted = panel.of_all_years(together)
+plots.comparisons(study, quoted)
+
+# %%
+display(findings.comparisons(study, quoted), notices.unsupported_comparisons(study, unsupported))
+tables.estimates(study, quoted, ["series"], "exposures", tables.quoted_scale(study, quoted))
+
+# %% [markdown]
+# - **Between areas** compares their means over the years. Any lasting difference between clean and
+#   polluted places that no covariate records can confound it, such as smoking or diet.
+# - **Long-run change** compares their trends. Whatever stays the same in an area cancels. Slow
+#   changes that go with cleaner air remain, such as factories closing or richer people moving in.
+# - **Year to year** uses what is left around those trends. Slow changes cancel too, but the weather
+#   and the economy move both pollution and health, and an effect that takes years is missed.
+#
+# Where they agree, one confounder would have to act alike on all three scales. Where they do not,
+# at least one is confounded or the effect builds up over time, and their mean would mean nothing.
+#
+# ## The usual model
+#
+# Most studies regress the outcome on exposure at home, with a level for each area and each year.
+# That blends the last two comparisons. Its intervals are too narrow where neighbours share trends,
+# above all when they are clustered by area. Here it has no covariates.
+
+# %%
+for model in usual:
+    display(tables.table(study, model.coefficients(), "For one unit of exposure", digits=5))
+
+# %% [markdown]
+# ## Pairs of years
 #
 # The change in the outcome, $Y_{t} - Y_{t-l}$, is regressed on the changes in exposures and
 # covariates over the same $l$ years. Whatever stays the same in an area cancels, measured or not.
@@ -88,24 +140,5 @@ tables.estimates(study, stacked, ["exposures"], "model")
 # %%
 findings.panels(study, stacked)
 
-# %% [markdown]
-# ## Trees, within areas
-#
-# Here `bart` has a level for every area and one for every year, so that it too learns only from how
-# areas change relative to each other. It needs no assumption about the shape of the effect. An
-# area's errors may persist from year to year, so the interval is widened by as much as clustering
-# widens a spline model's.
-
 # %%
-notices.skipped(study, ["years", "yearly_exposures"])
-
-# %%
-trees = mobex.combine(
-    panel_trees.estimate(study, name, shifts[name])
-    for name in study.exposure_sets[:1]
-    if "bart" in study.estimators and study.has("years", "yearly_exposures")
-)
-findings.panels(study, trees)
-
-# %%
-study.record(mobex.combine([differenced, stacked, trees]), "panel_differencing")
+study.record(mobex.combine([together, differenced, stacked]), "panel_differencing")

@@ -97,7 +97,8 @@ for case, rows in zip(cases, effects, strict=True):
 # Suppose that the same small cut in pollution could be made in any one place. Where would it do
 # most good? Populous places come first, but a place that many people travel to ranks higher than
 # its residents alone would suggest. Those are the dots above the diagonal. Costs are not
-# considered. Places are ranked on the page for `basis`.
+# considered, and visitors count only if the data can settle what the air away from home does.
+# Places are ranked on the page for `basis`.
 
 # %%
 if "basis" in estimators:

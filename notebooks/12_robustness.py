@@ -28,7 +28,7 @@ from IPython.display import display
 
 import mobex
 from mobex import plots
-from mobex.analyses import mobility_matters, model_checks, placebos, specifications
+from mobex.analyses import mobility_matters, model_checks, placebos, self_check, specifications
 from mobex.analyses.linearised import Linearised
 from mobex.analyses.specifications import Specification
 from mobex.prose import checks, tables, verdict
@@ -143,6 +143,19 @@ checks.mobility(study, effects)
 by_network = effects.query("role == 'network'")
 display(plots.intervals(study, by_network, by="choice", panels="part"))
 tables.estimates(study, by_network, ["choice"], "part")
+
+# %% [markdown]
+# ## What can this study detect?
+#
+# A known effect is planted on the study's own areas, exposures and flows, with the air away twice
+# as harmful as at home. The errors are the study's own residuals, with random signs. The model is
+# fitted to each simulated outcome, and its interval should hold that effect 95 times in 100. This
+# tests the intervals against uneven and heavy-tailed errors. It cannot test for confounding.
+
+# %%
+planted = self_check.planted(main, shift)
+study.record(planted, "self_check")
+checks.self_check(study, planted)
 
 # %% [markdown]
 # ## Does the model fit?

@@ -24,8 +24,10 @@ estimators: [basis, bart, ipw]
 shift_sd: 0.05
 spatial: false
 options:
-  basis: {iterations: 10000, burn_in: 5000, thin: 10, precision_weights: false}
+  basis: {iterations: 10000, burn_in: 5000, thin: 10, precision_weights: false,
+          away_sd: 0, covariate_curves: false, spatial_model: icar}
   bart: {iterations: 10000, burn_in: 5000, thin: 10, precision_weights: false}
+  ipw: {spatial_model: blocks}
 subgroups: [pct_dual, mean_age, pct_white]
 components: {carbon: [bc, om], inorganic: [nh4, no3, so4]}
 panel_lags: [6, 8, 10]

@@ -1,12 +1,10 @@
-"""The doubly robust estimator, counts, and trees for panels, against simulated truth."""
+"""The doubly robust estimator and counts, against simulated truth."""
 
 import numpy as np
 import pytest
 import statsmodels.api as sm
 
 import mobex
-from mobex.analyses import panel_trees
-from mobex.estimators.bart.model import BartOptions
 from simulations import covers, data_sets
 from worlds import COVARIATES, EXPOSURES, make_world
 
@@ -94,39 +92,3 @@ def test_counts_give_the_rate_ratio_of_maximum_likelihood(likelihood, dispersion
 def test_counts_need_a_crude_rate(data):
     with pytest.raises(mobex.InputError, match="needs events and a population"):
         mobex.fit(data, "pymc", likelihood="poisson")
-
-
-def confounded_panel(seed, n=400, years=5):
-    rng, world = np.random.default_rng([seed, 1]), make_world(seed, n, curve=1.5, away_factor=1)
-    hidden, base, sections, truths = rng.normal(size=n), world.table[EXPOSURES].to_numpy(), [], []
-    for year in range(years):
-        home = 0.7 * base + 0.7 * hidden[:, None] + 0.7 - 0.2 * year + 0.5 * rng.normal(size=(n, 2))
-        y = world.mean(home) + 3 * hidden - 2 * year + 0.5 * rng.normal(size=n)
-        world.table = world.table.assign(a=home[:, 0], b=home[:, 1], y=y)
-        sections.append(world.data(population=None))
-        truths.append(
-            [
-                (world.mean(moved) - world.mean(home)).mean()
-                for moved in (home + np.array([0.2, 0]), np.c_[home[:, 0].clip(max=2), home[:, 1]])
-            ]
-        )
-    return sections, np.array(truths)
-
-
-@data_sets(2, 6)
-def test_panel_trees_recover_a_curve_under_a_confounder_that_misleads_the_yearly_fit(count):
-    """The cap acts only where the curve has flattened, so a straight line would overstate it."""
-    policies, results = [mobex.Shift(by={"a": 0.2}), mobex.Cap(at={"a": 2})], []
-    yearly_ratios = []
-    for seed in range(count):
-        years, truths = confounded_panel(seed)
-        for chosen, truth in zip(policies, truths.mean(axis=0), strict=True):
-            found = panel_trees.effect(years, chosen, BartOptions(iterations=3000))
-            results.append((found.estimate / truth, found.lower < truth < found.upper))
-        yearly = mobex.fit(years[-1], "bart", iterations=2000).effect(policies[0])
-        yearly_ratios.append(yearly.estimate / truths[-1, 0])
-    ratio, covered = np.reshape(results, (count, 2, 2)).T
-    print("panel trees:", ratio.round(2), covered, "yearly:", np.round(yearly_ratios, 2))
-    assert np.mean(yearly_ratios) > 1.3
-    np.testing.assert_allclose(ratio.mean(axis=1), 1, atol=0.1)
-    assert covered.mean() >= 0.8

@@ -19,7 +19,7 @@ SPATIAL_DESIGNS = {
     "short-range errors": partial(make_spatial_world, reach=1.2),
     "smooth errors": partial(make_spatial_world, reach=4, away_factor=1),
 }
-# Two strains at once: the horseshoe also pulls the away effect down towards the home one.
+# Two strains at once: the prior also pulls the away effect down towards the home one.
 HARDEST = "smooth errors, larger away effect"
 EVERY_DESIGN = DESIGNS | SPATIAL_DESIGNS | {HARDEST: partial(make_spatial_world, reach=4)}
 
@@ -65,15 +65,16 @@ def test_basis_covers_on_a_broken_map(design, count):
     assert measure("basis", design, count)[0] >= least_share(0.9, count)
 
 
-@data_sets(25, 500)
+@data_sets(10, 200)
+@pytest.mark.parametrize("estimator", ["ipw", "dr"])
 @pytest.mark.parametrize("design", SPATIAL_DESIGNS)
-def test_ipw_covers_on_a_broken_map(design, count):
-    assert measure("ipw", design, count)[0] >= least_share(0.85, count)
+def test_weighting_covers_on_a_broken_map(estimator, design, count):
+    assert measure(estimator, design, count)[0] >= least_share(0.9, count)
 
 
 @data_sets(15, 200)
-def test_the_hardest_design_costs_basis_some_coverage(count):
-    assert measure("basis", HARDEST, count)[0] >= least_share(0.85, count)
+def test_basis_covers_on_the_hardest_design(count):
+    assert measure("basis", HARDEST, count)[0] >= least_share(0.9, count)
 
 
 @data_sets(15, 100)
@@ -84,4 +85,4 @@ def test_ignoring_spatial_errors_does_not(count):
 @data_sets(3, 150)
 @pytest.mark.parametrize("design", SPATIAL_DESIGNS)
 def test_barts_intervals_cover_on_a_broken_map(design, count):
-    assert measure("bart", design, count, iterations=4000)[0] >= least_share(0.85, count)
+    assert measure("bart", design, count, iterations=4000)[0] >= least_share(0.9, count)

@@ -35,11 +35,11 @@ def make_panel(seed, n=600, years=2, regions=25, confounding=1.0, shared_errors=
 
 
 @data_sets(25, 100)
-@pytest.mark.parametrize(("away_factor", "shrinkage"), [(1, True), (1.5, False)])
+@pytest.mark.parametrize(("away_factor", "shrinkage"), [(1, True), (1.5, True), (1.5, False)])
 def test_differencing_removes_a_fixed_confounder_despite_falling_trends(
     away_factor, shrinkage, count
 ):
-    """Changes say little about G, so the horseshoe would pull a larger away effect down."""
+    """Changes say little about G, so the horseshoe alone would pull a larger away effect down."""
     results = []
     for seed in range(count):
         (then, now), truth = make_panel(seed, away_factor=away_factor)

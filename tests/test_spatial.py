@@ -13,9 +13,9 @@ from mobex.analyses.spatial import morans_i
 from mobex.estimators.bart.spatial import SpatialChain
 from mobex.estimators.bart.state import Data, Prior
 from mobex.estimators.basis import gibbs
-from mobex.estimators.basis.adjustment import Adjustment
+from mobex.estimators.basis.adjustment import Adjustment, flat_columns
 from mobex.estimators.basis.errors import _likely_cells
-from mobex.estimators.broad_patterns import BroadPatterns
+from mobex.estimators.broad_patterns import Patterns
 from mobex.estimators.cholesky import Factor
 from mobex.estimators.convergence import Diagnostics
 from mobex.estimators.design import adjacency
@@ -88,7 +88,9 @@ def test_integrating_out_u_matches_dense_generalised_least_squares():
         np.testing.assert_allclose(errors, expected / weights, atol=1e-7)
         np.testing.assert_allclose(effects, spatial @ expected + levels @ slopes[1:3], atol=1e-6)
         log_density = (np.linalg.slogdet(precision)[1] - np.linalg.slogdet(information)[1]) / 2
-        gaps.append(adjustment.log_weight - np.log1p(smoother.ratio) - log_density)
+        columns = flat_columns(adjustment.regression, x)
+        log_weight = smoother.log_weight - np.linalg.slogdet(smoother.products(columns))[1] / 2
+        gaps.append(log_weight - np.log1p(smoother.ratio) - log_density)
         assert adjustment.freedom == SIZE - 5
     assert np.ptp(gaps) < 1e-6
 
@@ -98,7 +100,7 @@ def test_the_smooth_effect_is_one_more_term_of_the_covariance():
     weights, x, y = rng.gamma(3, size=64), rng.normal(size=(64, 1)), rng.normal(size=64)
     icar, broad, flat = (
         Icar(edges, weights),
-        BroadPatterns(edges, 64),
+        Patterns.broad(edges, 64),
         np.column_stack([np.ones(64), x]),
     )
     frequencies = np.diag(broad.columns.T @ laplacian(adjacency(edges, 64)) @ broad.columns)

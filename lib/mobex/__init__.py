@@ -3,8 +3,10 @@
 from mobex.base.errors import InputError
 from mobex.core.caveats import Caveat
 from mobex.core.effects import Effect, combine
-from mobex.core.fitting import Fit, fit
+from mobex.core.fitting import Fit
+from mobex.core.models import fit
 from mobex.core.policies import Cap, Changes, Scale, Shift, Slope
+from mobex.inputs.in_memory import Panel
 from mobex.inputs.sections import CrossSection
 from mobex.study.records import read_results
 from mobex.study.study import Study, load_study
@@ -18,6 +20,7 @@ __all__ = [
     "Effect",
     "Fit",
     "InputError",
+    "Panel",
     "Scale",
     "Shift",
     "Slope",

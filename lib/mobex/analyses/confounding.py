@@ -114,7 +114,7 @@ class Benchmarks:
         residuals = regression.weighted_residuals(exposures)
         whiten = whitening(residuals.T @ residuals / (n - regression.rank))
 
-        ridge = Ridge(basis.model, basis.trace)
+        ridge = Ridge.of(basis.model, basis.trace)
         self.outcome_weights = ridge.outcome_weights(contrast)
         # All in whitened coordinates, where Sigma is the identity.
         self.mean_step = contrast.shares @ (contrast.after.stacked() / spread - exposures) @ whiten

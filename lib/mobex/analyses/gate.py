@@ -11,8 +11,8 @@ from pandas.api.types import is_numeric_dtype
 
 from mobex.base.errors import InputError, examples, unknown
 from mobex.core import effects
-from mobex.core.caveats import Caveat, caveats_of
-from mobex.core.contrasts import group_rows
+from mobex.core.caveats import caveats_of
+from mobex.core.contrasts import group_rows, labels_of
 from mobex.core.effects import TAIL, Effect
 from mobex.core.fitting import Fit
 from mobex.core.policies import Policy
@@ -78,12 +78,9 @@ def estimate(study: Study, fit: Fit, policy: Policy, cells: pd.Series) -> pd.Dat
     """
     if cells.isna().all():
         return effects.frame([])
-    # Such intervals are narrow by assumption, and would pass for evidence of no difference.
-    more = [] if "varying_effects" in fit.can else [Caveat("one_curve")]
-    found = {
-        name: fit.group_effect(policy, rows).with_caveats(more)
-        for name, rows in group_rows(fit.data, cells).items()
-    }
+    members = group_rows(fit.data, cells)
+    labels = labels_of(members.values(), len(fit.data))
+    found = {name: fit.group_effect(policy, rows, labels=labels) for name, rows in members.items()}
     harm = study.scale.harm * np.sign(fit.data.change(policy)[0].sum())
     ranked = sorted(found, key=lambda name: -harm * found[name].estimate)
     rows = [fit.row(fit.effect(policy), policy=policy.name)]

@@ -17,7 +17,7 @@ class Linearised:
     def __init__(self, fit: Fit) -> None:
         if not isinstance(fit.model, BasisModel) or "typical" not in fit.trace:
             raise InputError(f"This check needs a fit by `basis`, not by `{fit.estimator}`.")
-        self.fit, self.ridge = fit, Ridge(fit.model, fit.trace)
+        self.fit, self.ridge = fit, Ridge.of(fit.model, fit.trace)
 
     @cached_property
     def residuals(self) -> np.ndarray:

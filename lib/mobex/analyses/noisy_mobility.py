@@ -50,7 +50,7 @@ def replicate(
     dG and the penalties stay as fitted, so the spread comes from the noise and not from sampling.
     """
     assert isinstance(fit.model, BasisModel)
-    ridge, design, contrast = Ridge(fit.model, fit.trace), fit.design, fit.contrast(policy)
+    ridge, design, contrast = Ridge.of(fit.model, fit.trace), fit.design, fit.contrast(policy)
     # Tau is the last covariate. It varies here, so it joins the columns, unpenalised.
     adjustment = ridge.adjustment(design.covariates[:, :-1])
     outcome, (home, away) = design.outcome - design.outcome.mean(), design.observed

@@ -5,17 +5,31 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
+from mobex.analyses import usual_model
 from mobex.analyses.stacking import Stack, pooled_row
-from mobex.base.errors import InputError
+from mobex.base.errors import InputError, UnsupportedComparisonError
 from mobex.core import effects
 from mobex.core.cross_section import CrossSection
 from mobex.core.effects import Effect
+from mobex.core.models import unsampled
+from mobex.core.panel import COMPARISONS, Panel
 from mobex.core.policies import Policy
 from mobex.estimators.basis.model import BasisModel, BasisOptions
 from mobex.estimators.basis.ridge import Ridge
 from mobex.estimators.linear import Regression
 from mobex.estimators.protocols import Weighted
 from mobex.study.study import Study
+
+
+def why_unsupported(study: Study, panel: Panel) -> dict[str, str]:
+    """The reason, for each comparison that the data cannot support."""
+    reasons = {}
+    for comparison in COMPARISONS:
+        try:
+            unsampled(panel, "basis", comparison=comparison, **study.options("basis"))
+        except UnsupportedComparisonError as error:
+            reasons[comparison] = error.reason
+    return reasons
 
 
 def year_pairs(study: Study) -> list[tuple[int, int]]:
@@ -54,13 +68,15 @@ def stacked_effect(
     too_few = rows < within.rank + 2 * len(design.predictor_names())
     if too_few or not within.leaves_some_of(design.observed.home).all():
         return Effect.refused("exposure does not vary enough within regions", rows), ""
-    model = BasisModel(design, options or BasisOptions(), seed)
+    # The paper's form, in which a national study's rows take a third of the memory.
+    options = (options or BasisOptions()).model_copy(update={"covariate_curves": False})
+    model = BasisModel(design, options, seed)
     for trace in model.sample():
         posterior = Effect.from_draws(model.contrast(trace, contrast), rows)
         if not posterior.caveats:
             break
 
-    outcome_weights = Ridge(model, trace).outcome_weights(contrast)
+    outcome_weights = Ridge.of(model, trace).outcome_weights(contrast)
     scores = outcome_weights * trace["units"]["residual"].to_numpy()
     cluster, clustered_by = stack.clusters(outcome_weights)
     count = cluster.max() + 1
@@ -90,3 +106,10 @@ def by_lag(panel: pd.DataFrame) -> pd.DataFrame:
     """The differenced rows, with each lag in words as the `series`."""
     rows = panel[panel["lag"].notna()].sort_values(["lag", "year"])
     return rows.assign(series=[f"change over {lag} years" for lag in rows["lag"]])
+
+
+def of_all_years(panel: pd.DataFrame) -> pd.DataFrame:
+    """The three comparisons and the usual model, as quoted, each in words as the `series`."""
+    names = COMPARISONS | {usual_model.VARIANT: "the usual model, with area and year effects"}
+    rows = panel[panel["variant"].isin(names) & (panel["policy"] != "shift")]
+    return rows.assign(series=rows["variant"].map(names))

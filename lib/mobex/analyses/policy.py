@@ -9,7 +9,7 @@ import pandas as pd
 from mobex.base.errors import NoChangeError
 from mobex.core import effects
 from mobex.core.caveats import Caveat
-from mobex.core.contrasts import PARTS, Part, contrast, group_rows
+from mobex.core.contrasts import PARTS, Part, contrast, group_rows, labels_of
 from mobex.core.effects import Row
 from mobex.core.fitting import Fit
 from mobex.core.policies import Policy
@@ -62,12 +62,14 @@ def assess(
     if not inside.all():
         sides = {INSIDE: np.flatnonzero(inside), OUTSIDE: np.flatnonzero(~inside)}
         splits.append({name: rows for name, rows in sides.items() if len(rows)})
-    if cells is not None and cells.notna().any():
-        splits.append(group_rows(data, cells))
+    subgroups = group_rows(data, cells) if cells is not None and cells.notna().any() else {}
+    if subgroups:
+        splits.append(subgroups)
 
     def row(model: Fit, group: str, rows: np.ndarray, part: Part = "total") -> Row:
         labels = {"policy": policy.name, "group": group, "part": part, "average": data.averages[-1]}
-        effect = model.group_effect(policy, rows, part, data.averages[-1])
+        slopes = labels_of(subgroups.values(), len(data)) if group in subgroups else None
+        effect = model.group_effect(policy, rows, part, data.averages[-1], slopes)
         return model.row(effect, estimator=fit.estimator, fitted_by=model.estimator, **labels)
 
     everyone = splits[0]["all"]

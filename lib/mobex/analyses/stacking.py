@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mobex.analyses.usual_model import FEWEST_REGIONS
 from mobex.core import positivity
 from mobex.core.contrasts import contrast
 from mobex.core.cross_section import UNIT_FIELDS, CrossSection
@@ -17,7 +18,7 @@ from mobex.estimators.design import Contrast, Design, Exposures
 from mobex.study.study import Study
 
 # A sandwich interval needs enough clusters that bear on the estimate, and none that decides it.
-FEWEST_REGIONS, LARGEST_SHARE = 20, 0.5
+LARGEST_SHARE = 0.5
 
 
 class Stack(NamedTuple):

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from mobex.analyses.linearised import Linearised
+from mobex.analyses.self_check import Spillover
 from mobex.base.errors import InputError
 from mobex.core.caveats import columns_for
 from mobex.core.cross_section import CrossSection
@@ -48,7 +50,8 @@ def ranking(study: Study, fit: Fit, cut: Shift) -> pd.DataFrame:
     """The study's areas, best first, by the gain from the cut in that place alone.
 
     Areas that are left out of the fit count like the rest. For a crude rate the gain is in events
-    a year, and otherwise in the mean outcome.
+    a year, and otherwise in the mean outcome. Where the data cannot settle the spillover, visitors
+    are not counted.
     """
     data = study.selection(fit.data.year, fit.data.name).all_areas()
     residents, visitors = (terms[data.place_rows] for terms in cut_effects(fit, cut, data))
@@ -59,8 +62,12 @@ def ranking(study: Study, fit: Fit, cut: Shift) -> pd.DataFrame:
     draws = -study.scale.harm * factor * draws
     gains = {"everyone": residents + visitors, "residents": residents}
     table = pd.DataFrame({who: terms @ draws.mean(axis=0) for who, terms in gains.items()})
+    is_settled = Spillover.of(Linearised(fit), cut).can_be_settled
+    if not is_settled:
+        table["everyone"], gains["everyone"] = table["residents"], residents
     ranks = table.rank(ascending=False, method="first").astype(int)
     table = table.assign(rank=ranks["everyone"], rank_by_residents=ranks["residents"])
+    table["counts_visitors"] = is_settled
     top = table.index[table["rank"] <= WITH_INTERVALS]
     limits = np.quantile(gains["everyone"][top] @ draws.T, [TAIL, 1 - TAIL], axis=1)
     table.loc[top, ["lower", "upper"]] = limits.T

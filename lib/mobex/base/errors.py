@@ -17,6 +17,12 @@ class UnsupportedShiftError(InputError):
     """The data hold too few areas that look like the shifted ones."""
 
 
+class UnsupportedComparisonError(InputError):
+    """A panel has too few years, or its exposures do not vary in the way that is compared."""
+
+    reason = ""
+
+
 class NoChangeError(InputError):
     """A policy leaves every exposure as it is."""
 

@@ -1,5 +1,6 @@
 """The two states of the world that an effect compares, and the areas that it is averaged over."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
@@ -66,13 +67,21 @@ def _shares(data: CrossSection, average: Average, rows: np.ndarray) -> np.ndarra
     return population / population.sum()
 
 
+def labels_of(groups: Iterable[np.ndarray], size: int) -> np.ndarray:
+    """Each unit's group, numbered from 0. Those in none make one more."""
+    labels = np.full(size, -1)
+    for number, rows in enumerate(groups):
+        labels[rows] = number
+    return np.unique(labels, return_inverse=True)[1]
+
+
 def group_rows(data: CrossSection, by: pd.Series | None) -> dict[str, np.ndarray]:
     """The positions of each group's units. A unit without a label is in no group."""
     if by is None:
         return {"all": np.arange(len(data))}
     if not isinstance(by, pd.Series):
         raise InputError("`by` must be a Series of labels, indexed by unit id.")
-    by = labels = by.set_axis(spelled_like(pd.Series(by.index), data.units))
+    by = labels = by.set_axis(spelled_like(pd.Series(by.index), data.units.unique()))
     if labels.index.has_duplicates:
         repeated = labels.index[labels.index.duplicated()].unique()
         raise InputError(f"`by` lists some units twice: {examples(repeated)}.")

@@ -39,6 +39,15 @@ class Neighbours(Protocol):
         """The graph among some units, by their positions."""
 
 
+def graph_of(neighbours: Neighbours | None, home: pd.DataFrame, outcome: pd.Series) -> Graph | None:
+    if neighbours is None:
+        return None
+    order = order_by_content(home.to_numpy(), outcome.to_numpy())
+    edges, coordinates, mapped = neighbours.graph(outcome.index[order])
+    back = np.argsort(order)
+    return Graph(np.unique(np.sort(order[edges]), axis=0), coordinates[back], mapped[back])
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossSection(output.Summarised):
     """Series and frames are indexed by unit id, sorted, so the order of input rows is moot."""
@@ -102,11 +111,7 @@ class CrossSection(output.Summarised):
     @cached_property
     def graph(self) -> Graph | None:
         """Who borders whom, among these units."""
-        if self.neighbours is None:
-            return None
-        order = order_by_content(self.home.to_numpy(), self.outcome.to_numpy())
-        edges, coordinates = self.neighbours.graph(self.units[order])
-        return Graph(np.unique(np.sort(order[edges]), axis=0), coordinates[np.argsort(order)])
+        return graph_of(self.neighbours, self.home, self.outcome)
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -127,14 +132,14 @@ class CrossSection(output.Summarised):
         """dW and dG = alpha dW under a policy, each (units, exposures). `sd` is by default W's."""
         if not isinstance(policy, Policy):
             raise InputError(f"Expected a policy, such as Shift(sd=0.05), not {policy!r}.")
-        change = policy.change(self.places, self._home_sd if sd is None else sd)
+        change = policy.change(self.places, self.home_sd if sd is None else sd)
         return change[self.place_rows], self.mapping(change)
 
     def piles_up(self, policy: Policy) -> bool:
-        return isinstance(policy, Policy) and policy.piles_up(self.places, self._home_sd)
+        return isinstance(policy, Policy) and policy.piles_up(self.places, self.home_sd)
 
     @cached_property
-    def _home_sd(self) -> pd.Series:
+    def home_sd(self) -> pd.Series:
         return self.home.std()
 
     @cached_property

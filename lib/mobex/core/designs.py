@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from mobex.core.cross_section import CrossSection
 from mobex.estimators.design import Design, Exposures
@@ -47,6 +48,7 @@ def design_of(data: CrossSection, mobility: Mobility, spatial: bool = False) -> 
         exposure_names=tuple(data.home.columns),
         covariate_names=names,
         graph=data.graph if spatial else None,
+        regions=pd.factorize(data.region)[0] if spatial and data.region is not None else None,
         people=None
         if data.population is None or data.events_per is None
         else data.population.to_numpy() * data.outcome_years / data.events_per,

@@ -159,7 +159,9 @@ def rescaled(row: Mapping[str, Any], factor: float, scale: str) -> Row:
 
 
 def excludes_zero(rows: pd.DataFrame) -> pd.Series:
-    return (rows["lower"] > 0) | (rows["upper"] < 0)
+    """Or, for a ratio, one."""
+    null = 1.0 * (rows["scale"] == "ratio") if "scale" in rows else 0.0
+    return (rows["lower"] > null) | (rows["upper"] < null)
 
 
 def headline(rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""`mobex.fit`: one call for every estimator."""
+"""A fitted estimator, and the effects that it gives."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ from mobex.core.effects import Effect, Row
 from mobex.core.policies import Policy, Shift, Slope
 from mobex.estimators import estimator_class, parse_options
 from mobex.estimators.convergence import Diagnostics
-from mobex.estimators.design import Areas, Contrast, Exposures
+from mobex.estimators.design import Areas, Contrast, Design, Exposures
 from mobex.estimators.protocols import OutcomeModel, WeightingEstimator, Weights
 
 SPARE_ROWS = 10
@@ -29,31 +29,9 @@ SPARE_ROWS = 10
 MONITORED = Shift(sd=0.05)
 
 
-def fit(
-    data: CrossSection,
-    estimator: str,
-    *,
-    mobility: Mobility = True,
-    spatial: bool | None = None,
-    seed: int = 1,
-    variant: str | None = None,
-    **options: object,
-) -> "Fit":
-    """Fit an estimator to one cross-section. No file is read or written.
-
-    `mobility=False` drops exposure away (G) and time at home (tau); `"tau_only"` keeps tau as a
-    covariate. `spatial=None` allows for spatial correlation when neighbours are known and the
-    estimator can. Unless `iterations` is given, chains that have not converged run longer.
-    `variant` names a model of your own in its rows of effects.
-    """
-    return Fit(
-        data, estimator, mobility=mobility, spatial=spatial, seed=seed, variant=variant, **options
-    ).sample()
-
-
 def sampler_digest() -> str:
     """A hash of the code that draws depend on."""
-    return code_digest(("estimators/**/*.py", "core/fitting.py"), SAMPLING)
+    return code_digest(("estimators/**/*.py", "core/fitting.py", "core/panel_fit.py"), SAMPLING)
 
 
 class Fit:
@@ -101,10 +79,18 @@ class Fit:
         self.doubts: tuple[Caveat, ...] = ()
         self.truth: Callable[[CrossSection, Policy, Part, Average, np.ndarray], float] | None = None
         self._checked: tuple[Policy | None, dict[Part, tuple[Caveat, ...]]] = None, {}
+        self._grouped: tuple[bytes, Callable[[Contrast], np.ndarray] | None] = b"", None
         self.options = parse_options(estimator, options)
-        self.design = design_of(data, self.mobility, self.spatial)
+        self.design = self._design()
         self.model = kind.create(self.design, self.options, self.seed)
         self.trace = xr.DataTree()
+        self._check_support()
+
+    def _design(self) -> Design:
+        return design_of(self.data, self.mobility, self.spatial)
+
+    def _check_support(self) -> None:
+        data, estimator = self.data, self.estimator
         levels = 0 if self.design.levels is None else self.design.levels.max()
         if len(data) < (needed := self.model.column_count() + SPARE_ROWS + levels):
             raise InputError(
@@ -159,21 +145,27 @@ class Fit:
         if "reuse" not in self.can:
             self.trace = next(self.model.sample())
             return self
-        monitored = [
-            [self.contrast(MONITORED, part, average) for part in ("total", "direct")]
-            for average in self.data.averages
-        ]
         for trace in self.model.sample():
-            draws = []
-            for pair in monitored:
-                total, direct = (self.model.contrast(trace, contrast) for contrast in pair)
-                draws += [total, direct, total - direct]
+            draws = self._monitored_draws(trace)
             if all(Diagnostics.of(values).converged(with_margin=True) for values in draws):
                 break
             progress.task.set(f"{self.title}, run longer to converge")
-        trace["posterior/omega"] = xr.DataArray(draws[0], dims=("chain", "draw"))
-        self.trace = trace
+        self._keep(trace, draws)
         return self
+
+    def _monitored_draws(self, trace: xr.DataTree) -> list[np.ndarray]:
+        draws = []
+        for average in self.data.averages:
+            total, direct = (
+                self._outcome_model.contrast(trace, self.contrast(MONITORED, part, average))
+                for part in ("total", "direct")
+            )
+            draws += [total, direct, total - direct]
+        return draws
+
+    def _keep(self, trace: xr.DataTree, monitored: list[np.ndarray]) -> None:
+        trace["posterior/omega"] = xr.DataArray(monitored[0], dims=("chain", "draw"))
+        self.trace = trace
 
     def effect(
         self,
@@ -220,14 +212,15 @@ class Fit:
         parts = [part] if isinstance(part, str) else part
         averages = [average] if isinstance(average, str) else average
         groups, rows = contrasts.group_rows(self.data, by), []
+        labels = None if by is None else contrasts.labels_of(groups.values(), len(self.data))
         for group, one_part, one_average in product(groups, parts, averages):
             try:
-                effect = self.group_effect(policy, groups[group], one_part, one_average)
+                effect = self.group_effect(policy, groups[group], one_part, one_average, labels)
             except UnsupportedShiftError as refusal:
                 effect = Effect.refused(str(refusal), len(groups[group]))
                 effect = effect.with_caveats(self.caveats(policy, one_part))
-            labels = {"group": group, "part": one_part, "average": one_average}
-            rows.append(self.row(effect, policy=policy.name, **labels))
+            named = {"group": group, "part": one_part, "average": one_average}
+            rows.append(self.row(effect, policy=policy.name, **named))
         return effects.frame(rows)
 
     def group_effect(
@@ -236,18 +229,42 @@ class Fit:
         rows: np.ndarray,
         part: Part = "total",
         average: Average = "units",
+        labels: np.ndarray | None = None,
     ) -> Effect:
-        """The effect on the units at some positions."""
+        """The effect on the units at some positions.
+
+        If they are one of the groups that `labels` numbers, that group gets slopes of its own.
+        """
         if isinstance(policy, Slope):
             probe, multiple = self._probe(policy)
-            return self.group_effect(probe, rows, part, average).mapped(
-                lambda step: multiple * step
-            )
+            step = self.group_effect(probe, rows, part, average, labels)
+            return step.mapped(lambda change: multiple * change)
         effect = self.estimate(self.contrast(policy, part, average, rows))
+        if labels is not None and labels.any() and "varying_effects" not in self.can:
+            effect = self._with_own_slopes(
+                effect, self.contrast(policy, part, average), labels, rows
+            )
         if self.truth is not None:
             truth = self.truth(self.data, policy, part, average, rows)
             effect = dataclasses.replace(effect, truth=truth)
         return effect.with_caveats(self.caveats(policy, part))
+
+    def _with_own_slopes(
+        self, effect: Effect, everywhere: Contrast, labels: np.ndarray, rows: np.ndarray
+    ) -> Effect:
+        if effect.by_chain is None:
+            return effect
+        if self._grouped[0] != labels.tobytes():
+            self._grouped = (
+                labels.tobytes(),
+                self._outcome_model.group_departures(self.trace, labels),
+            )
+        if self._grouped[1] is None:
+            # Such intervals are narrow by assumption, and would pass for evidence of no difference.
+            return effect.with_caveats([Caveat("one_curve")])
+        own = self._grouped[1](everywhere)[labels[rows[0]]]
+        draws = effect.by_chain + own.reshape(effect.by_chain.shape)
+        return Effect.from_draws(draws, effect.n).with_caveats(effect.caveats)
 
     def caveats(self, policy: Policy | Slope, part: Part = "total") -> tuple[Caveat, ...]:
         """Those that hold for any estimate of a policy's effect from this fit."""
@@ -258,8 +275,11 @@ class Fit:
             self._checked = policy, {}
         by_part = self._checked[1]
         if part not in by_part:
-            by_part[part] = positivity.caveats(self.data, policy, part, self.mobility)
+            by_part[part] = self._caveats_of_data(policy, part)
         return (*by_part[part], *self.doubts)
+
+    def _caveats_of_data(self, policy: Policy, part: Part) -> tuple[Caveat, ...]:
+        return positivity.caveats(self.data, policy, part, self.mobility)
 
     def rate_ratio(
         self, policy: Policy | Slope, part: Part = "total", average: Average | None = None
@@ -279,15 +299,18 @@ class Fit:
             step = self.rate_ratio(probe, part, average)
             return step.mapped(lambda ratio: np.exp(multiple * (ratio - 1)))
         contrast = self.contrast(policy, part, average)
-        if self.gives_ratios:
-            draws = self._outcome_model.ratio(self.trace, contrast)
-            return Effect.from_draws(draws, len(self.data)).with_caveats(self.caveats(policy, part))
         before = contrast.shares @ self.design.outcome
-        if part == "spillover":
-            before += self.effect(policy, "direct", average).estimate
         if before <= 0:
             raise InputError("A rate ratio needs a mean rate above zero.")
-        return self.effect(policy, part, average).mapped(lambda change: 1 + change / before)
+        if part == "spillover":
+            before += self.effect(policy, "direct", average).estimate
+        if not self.gives_ratios:
+            return self.effect(policy, part, average).mapped(lambda change: 1 + change / before)
+        ratio = Effect.from_draws(self._outcome_model.ratio(self.trace, contrast), len(self.data))
+        if self.truth is not None:
+            change = self.truth(self.data, policy, part, average, contrast.rows)
+            ratio = dataclasses.replace(ratio, truth=1 + change / before)
+        return ratio.with_caveats(self.caveats(policy, part))
 
     def _probe(self, slope: Slope) -> tuple[Shift, float]:
         return slope.probe(self.data.home, self.model.slope_step)

@@ -1,12 +1,14 @@
-"""A very smooth spatial effect, beside the ICAR one.
+"""Spatial effects that a few columns span, beside the local one: broad patterns and regions.
 
 The ICAR prior fixes how much broad patterns vary relative to local ones. When the errors are
 smoother than that, it takes the broad ones for smaller than they are, and intervals come out too
-narrow. So the graph's broadest patterns get a variance of their own, which may be zero.
+narrow. So the graph's broadest patterns get a variance of their own, which may be zero. So do the
+regions, at whose borders laws, insurance and the coding of deaths change abruptly.
 """
 
 from functools import lru_cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -21,30 +23,58 @@ MOST_PATTERNS = 64
 BREADTHS = (1 / 32, 1 / 8, 1 / 2)
 # The effect's variance over sigma^2.
 STRENGTHS = (0.03, 0.1, 0.3, 1, 3, 10)
+REGION_STRENGTHS = (0.01, 0.03, 0.1, 0.3, 1, 3)
+# More regions than this are so small that the local effect follows them.
+MOST_REGIONS = 120
 
 
-class BroadPatterns:
-    """The lowest eigenvectors of the graph's Laplacian, and a discrete prior on their variances.
+class Patterns(NamedTuple):
+    """Columns with random coefficients, and a discrete prior on their variances.
 
-    Each row of `sds` is one possibility, in units of sigma. The first is no such effect, and has
-    half of the prior probability.
+    Each row of `sds` is one possibility, in units of sigma. The first is no such effect.
     """
 
-    def __init__(self, edges: np.ndarray, size: int) -> None:
+    columns: np.ndarray
+    sds: np.ndarray
+    log_prior: np.ndarray
+
+    @classmethod
+    def of(cls, columns: np.ndarray, variances: list[np.ndarray]) -> "Patterns":
+        """No effect has half of the prior probability, and the `variances` share the rest."""
+        sds = np.sqrt([np.zeros(columns.shape[1]), *variances])
+        return cls(columns, sds, np.where(np.arange(len(sds)) > 0, -np.log(len(sds)), 0.0))
+
+    @classmethod
+    def regional(cls, regions: np.ndarray | None, size: int) -> "Patterns":
+        regions = np.full(size, -1) if regions is None else regions
+        labels = np.unique(regions[regions >= 0])
+        if not 1 < len(labels) <= MOST_REGIONS:
+            return cls.of(np.zeros((size, 0)), [])
+        columns = np.equal.outer(regions, labels).astype(float)
+        return cls.of(columns, [np.full(len(labels), value) for value in REGION_STRENGTHS])
+
+    @classmethod
+    def broad(cls, edges: np.ndarray, size: int) -> "Patterns":
+        """The lowest eigenvectors of the graph's Laplacian."""
         frequencies, vectors = patterns(edges, size)
         # An island shares in no pattern, so it gets that variance as its own. Where there are
         # many, they raise the ICAR variance by themselves.
         islands = np.setdiff1d(np.arange(size), edges)
         islands = islands[: len(islands) * (len(islands) <= MOST_PATTERNS)]
-        self.columns = np.hstack([vectors, np.arange(size)[:, None] == islands])
-        count, variances = len(frequencies), [np.zeros(self.columns.shape[1])]
+        count, variances = len(frequencies), []
         for breadth, strength in product(BREADTHS, STRENGTHS) if count else ():
             fading = (1 + frequencies / frequencies[int(breadth * (count - 1))]) ** -2
             variances.append(
                 strength * np.append(size * fading / fading.sum(), np.ones(len(islands)))
             )
-        self.sds = np.sqrt(variances)
-        self.log_prior = np.where(np.arange(len(variances)) > 0, -np.log(len(variances)), 0.0)
+        return cls.of(np.hstack([vectors, np.arange(size)[:, None] == islands]), variances)
+
+    def beside(self, other: "Patterns") -> "Patterns":
+        return Patterns(
+            np.hstack([self.columns, other.columns]),
+            np.array([np.concatenate(pair) for pair in product(self.sds, other.sds)]),
+            np.add.outer(self.log_prior, other.log_prior).ravel(),
+        )
 
     def integrate_out(self, products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From the products of (patterns, other columns): for each possibility, the products of

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.cluster.vq import kmeans, vq
 
 from mobex.base.digests import digest
 
@@ -44,6 +45,12 @@ class Graph(NamedTuple):
 
     edges: np.ndarray  # (pairs, 2): positions, each pair once
     coordinates: np.ndarray  # (units, dimensions): near units are near each other
+    mapped: np.ndarray  # (units,): whose coordinates are a real place on a flat map
+
+    def among(self, kept: np.ndarray) -> "Graph":
+        """Of the units that a mask keeps."""
+        edges = (np.cumsum(kept) - 1)[self.edges[kept[self.edges].all(axis=1)]]
+        return Graph(edges, self.coordinates[kept], self.mapped[kept])
 
 
 def adjacency(edges: np.ndarray, size: int) -> sparse.csr_array:
@@ -59,6 +66,25 @@ def order_by_content(home: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     return np.lexsort([outcome, *home.T])
 
 
+def compact_blocks(coordinates: np.ndarray, rank: np.ndarray, most: int) -> np.ndarray:
+    """Each unit's block of near units, numbered from 0."""
+    count = min(most, len(np.unique(coordinates, axis=0)))
+    # A fixed stream: the blocks belong to the map, and should not vary with the seed.
+    centres, _ = kmeans(coordinates[np.argsort(rank)], count, iter=3, rng=0)
+    return np.unique(vq(coordinates, centres)[0], return_inverse=True)[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Years:
+    """A panel's rows. A design that has these has its `graph` among the areas."""
+
+    area: np.ndarray  # each row's, numbered from 0
+    period: np.ndarray  # likewise
+    times: np.ndarray  # each period's year
+    people: np.ndarray | None  # each row's population
+    on_log_scale: bool
+
+
 @dataclass(frozen=True)
 class Design:
     """The data of one fit."""
@@ -71,10 +97,13 @@ class Design:
     exposure_names: tuple[str, ...]
     covariate_names: tuple[str, ...]
     graph: Graph | None = None  # given when the fit is spatial
+    regions: np.ndarray | None = None  # in a spatial fit: each unit's, from 0; -1 for none
     people: np.ndarray | None = None  # for a crude rate: the outcome times this is its events
     # For the panel forms:
     earlier: Exposures | None = None  # the outcome and covariates are then changes since this state
     levels: np.ndarray | None = None  # each row's fixed effect, numbered from 0
+    years: Years | None = None
+    comparison: str = ""
 
     @property
     def has_away(self) -> bool:
@@ -97,4 +126,5 @@ class Design:
     def digest(self) -> str:
         arrays = (self.outcome, *self.observed, self.time_at_home, self.covariates, self.noise)
         optional = (*(self.graph or ()), None, *(self.earlier or ()), self.levels, self.people)
-        return digest(*arrays, *optional, self.predictor_names())
+        years = (*vars(self.years).values(), self.comparison) if self.years else ()
+        return digest(*arrays, *optional, self.regions, *years, self.predictor_names())

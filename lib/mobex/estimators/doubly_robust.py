@@ -106,12 +106,16 @@ class DoublyRobust(Ipw):
     def _outcome_models(self) -> list[tuple[np.ndarray, Callable[[np.ndarray], np.ndarray] | None]]:
         """For each fold: the regression's coefficients, and any trees."""
         design, columns, models = self.design, self._columns(self.design.observed), []
-        weights = precision_weights(design, columns)
+        weights = (
+            self._spatial.ridge.errors.weights
+            if self._spatial
+            else precision_weights(design, columns)
+        )
         for fold in range(self.options.folds):
             rows = np.flatnonzero(self._fold != fold)
             rows = rows[np.argsort(design.rank[rows])]
-            slopes = _least_squares(columns[rows], design.outcome[rows], weights[rows])
-            residuals = design.outcome[rows] - slopes[0] - columns[rows] @ slopes[1:]
+            slopes = _least_squares(columns[rows], self.outcome[rows], weights[rows])
+            residuals = self.outcome[rows] - slopes[0] - columns[rows] @ slopes[1:]
             boosts = self.options.outcome_model == "boosted"
             models.append(
                 (slopes, self._boosted(rows, residuals, weights[rows]) if boosts else None)
@@ -147,12 +151,19 @@ class DoublyRobust(Ipw):
     def contrast(self, contrast: Contrast) -> Weighted:
         rows, shares = contrast.rows, contrast.shares
         features, weights = self._balance(contrast)
-        tilt, blocks = self._held_out_tilt(features, contrast), self._blocks(rows)
+        tilt = self._held_out_tilt(features, contrast)
         before, after, observed = (
             self._predict(state)[rows] for state in (*contrast[:2], self.design.observed)
         )
-        residuals = self.design.outcome[rows] - observed
+        residuals = self.outcome[rows] - observed
         estimate = float(shares @ (after - before + tilt * residuals))
+        if self._spatial:
+            balanced = shares * (weights[1] - weights[0])
+            sd = self._spatial.sd(self._of_all_units(balanced, rows))
+            # What cross-fitting and the outcome model add is independent between units.
+            own = shares * (after - before - estimate) + (shares * tilt - balanced) * residuals
+            return self._weighted(estimate, np.append(own, sd), features, weights)
+        blocks = self._blocks(rows)
         if self.design.graph is None:
             influence = shares * (after - before - estimate + tilt * residuals)
         else:

@@ -6,7 +6,10 @@ angle is kept to a fine lattice of *cells*, so that each sparse factorisation se
 """
 
 import math
+from bisect import bisect_left
+from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
+from itertools import takewhile
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +19,10 @@ from mobex.estimators.cholesky import Factor
 
 EXACT_SCALING_UP_TO = 1000
 SCALING_SAMPLE = 100
+# Spatial variances whose log posterior lies this far below the best are left out.
+NEGLIGIBLE = 9.0
+# Six cells over that range lie about 1.5 posterior SDs apart, which integrates a bell curve well.
+COARSE_CELLS, FEWEST_CELLS = 32, 6
 
 
 def typical_variance(structure: sparse.sparray) -> float:
@@ -89,12 +96,39 @@ class Icar:
         # Not a method, whose cycle would keep the factors until the garbage collector came by.
         self.at = lru_cache(factors_kept)(partial(Smoother, self.prior, weights, self.cell_count))
 
+    def likely_cells(self, height: Callable[[int], float]) -> list[int]:
+        """Evenly spaced cells that span a log posterior, the best first.
+
+        Each costs a factorisation, so they are only as close together as its width needs.
+        """
+        count = self.cell_count
+        stride, low, high = 1 << max(0, (count // COARSE_CELLS).bit_length() - 1), 0, count
+        while True:
+            tried = range(low, high, stride)
+            peak = bisect_left(tried[:-1], True, key=partial(_falls, height, stride))
+            best = tried[peak]
+            is_likely = partial(_above, height, height(best) - NEGLIGIBLE)
+            sides = (range(best, count, stride), range(best - stride, -1, -stride))
+            cells = [cell for side in sides for cell in takewhile(is_likely, side)]
+            if stride == 1 or len(cells) >= FEWEST_CELLS:
+                return cells
+            stride //= 2
+            low, high = max(best - stride, best % stride), min(best + stride + 1, count)
+
+
+def _falls(height: Callable[[int], float], stride: int, cell: int) -> bool:
+    return height(cell) >= height(cell + stride)
+
+
+def _above(height: Callable[[int], float], floor: float, cell: int) -> bool:
+    return height(cell) > floor
+
 
 class Smoother:
     """The model u + error in one cell, whose spatial variance is `ratio` times sigma^2."""
 
     def __init__(self, prior: Prior, weights: np.ndarray, cell_count: int, cell: int) -> None:
-        self.weights, self.root, self.main = weights, prior.root, prior.main
+        self.weights, self.prior, self.root, self.main = weights, prior, prior.root, prior.main
         self.ratio = ratio = math.tan((cell + 0.5) / cell_count * math.pi / 2) ** 2
         self.factor = Factor(sparse.diags_array(weights) + prior.structure / ratio)
         pull = self.factor.solve(prior.main.astype(float))
@@ -114,6 +148,31 @@ class Smoother:
     def precision_times(self, values: np.ndarray) -> np.ndarray:
         """V^-1 values, where sigma^2 V is the covariance of u + error."""
         return ((values - self.mean(values)).T * self.weights).T
+
+    def products(self, columns: np.ndarray) -> np.ndarray:
+        """columns' V^-1 columns"""
+        return columns.T @ self.precision_times(columns)
+
+    def variance(self, outcome_weights: np.ndarray) -> float:
+        """a'Va"""
+        spatial = outcome_weights @ self.prior.covariance_times(outcome_weights)
+        return float(outcome_weights**2 @ (1 / self.weights) + self.ratio * spatial)
+
+    def _prior_draws(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        steps = rng.standard_normal((self.root.shape[1], count))
+        return math.sqrt(self.ratio) * self.prior.covariance_times(self.root @ steps)
+
+    def simulate(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """Draws of (u + error) / sigma: (units, count)."""
+        noise = rng.standard_normal((len(self.weights), count)) / np.sqrt(self.weights)[:, None]
+        return noise + self._prior_draws(rng, count)
+
+    def resembling(self, rng: np.random.Generator, count: int, values: np.ndarray) -> np.ndarray:
+        """The same with the errors in some real values of it, given random signs."""
+        errors = values - self.mean(values)
+        errors /= math.sqrt(np.mean(self.weights * errors**2))
+        signs = rng.choice([-1.0, 1.0], (len(values), count))
+        return signs * errors[:, None] + self._prior_draws(rng, count)
 
     def draw(self, rng: np.random.Generator, values: np.ndarray, sigma: float) -> np.ndarray:
         """A draw of u, given u + error."""

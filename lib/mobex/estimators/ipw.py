@@ -4,19 +4,19 @@ Each unit appears twice, as observed and as shifted. The odds of "shifted" at th
 weight its outcome, and the effect is the weighted mean outcome less the plain one.
 """
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
-from scipy.cluster.vq import kmeans, vq
 
 from mobex.base.errors import UnsupportedShiftError
 from mobex.estimators.balancing import balance, logistic_odds
-from mobex.estimators.design import Contrast, Design, Exposures
+from mobex.estimators.design import Contrast, Design, Exposures, compact_blocks
 from mobex.estimators.linear import Regression, varies
 from mobex.estimators.options import Options
 from mobex.estimators.protocols import Weighted, WeightingEstimator, Weights
+from mobex.estimators.spatial_weighting import SpatialOutcome
 from mobex.estimators.splines import COVARIATE_KNOTS, Basis, expand
 
 LEAST_EFFECTIVE_SHARE = 0.1
@@ -27,6 +27,12 @@ RESAMPLES = 200
 class IpwOptions(Options):
     degree: int | None = Field(default=None, ge=1, le=6)
     weights: Literal["entropy", "logistic"] = "entropy"
+    spatial_model: Literal["distance", "blocks"] = "distance"
+
+    @property
+    def in_blocks(self) -> bool:
+        """The paper's logistic weights do not balance, and so keep to intervals from blocks."""
+        return self.spatial_model == "blocks" or self.weights == "logistic"
 
 
 class Features(NamedTuple):
@@ -105,18 +111,28 @@ class Ipw(WeightingEstimator):
         features, (_, after) = self._balance(contrast)
         return Weights(after, features.kind)
 
+    @cached_property
+    def _spatial(self) -> SpatialOutcome | None:
+        if self.design.graph is None or self.options.in_blocks:
+            return None
+        return SpatialOutcome(self.design, self.options.degree)
+
+    @property
+    def outcome(self) -> np.ndarray:
+        """What is weighted."""
+        return self._spatial.without_spatial_effects if self._spatial else self.design.outcome
+
+    def _of_all_units(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return np.bincount(rows, values, len(self.design.outcome))
+
     def _blocks(self, rows: np.ndarray) -> np.ndarray:
         """What counts as independent: each unit or, in a spatial fit, compact blocks of them."""
         if self.design.graph is None:
             return np.argsort(np.argsort(self.design.rank[rows]))
         coordinates = self.design.graph.coordinates[rows]
-        count = min(SPATIAL_BLOCKS, len(np.unique(coordinates, axis=0)))
-        if count < 2:
+        if not np.ptp(coordinates, axis=0).any():
             raise UnsupportedShiftError("These areas lie in one place, so they give no interval.")
-        # A fixed stream: the blocks belong to the map, and should not vary with the seed.
-        ordered = coordinates[np.argsort(self.design.rank[rows])]
-        centres, _ = kmeans(ordered, count, iter=3, rng=0)
-        return np.unique(vq(coordinates, centres)[0], return_inverse=True)[1]
+        return compact_blocks(coordinates, self.design.rank[rows], SPATIAL_BLOCKS)
 
     def _bootstrap(self, features: Features, contrast: Contrast, blocks: np.ndarray) -> np.ndarray:
         """Deviations whose squares sum to the variance. A unit's two copies stay together."""
@@ -132,17 +148,19 @@ class Ipw(WeightingEstimator):
 
     def contrast(self, contrast: Contrast) -> Weighted:
         features, (before, after) = self._balance(contrast)
-        outcome, blocks = self.design.outcome[contrast.rows], self._blocks(contrast.rows)
-        tilt, spatial = contrast.shares * (after - before), self.design.graph is not None
+        outcome, tilt = self.outcome[contrast.rows], contrast.shares * (after - before)
+        estimate = float(tilt @ (outcome - outcome.mean()))
+        if self._spatial:
+            sd = self._spatial.sd(self._of_all_units(tilt, contrast.rows))
+            return self._weighted(estimate, np.array([sd]), features, [before, after])
+        blocks = self._blocks(contrast.rows)
         regression = Regression(features.observed, contrast.shares)
         if self.options.weights == "logistic":
             influence = self._bootstrap(features, contrast, blocks)
-        elif spatial:
+        elif self.design.graph is not None:
             influence = np.bincount(blocks, tilt * regression.held_out_residuals(outcome, blocks))
         else:
             influence = tilt * regression.adjusted_residuals(outcome)
-
-        estimate = float(tilt @ (outcome - outcome.mean()))
         return self._weighted(estimate, influence, features, [before, after], blocks)
 
     def _weighted(
@@ -151,7 +169,7 @@ class Ipw(WeightingEstimator):
         influence: np.ndarray,
         features: Features,
         weights: list[np.ndarray],
-        blocks: np.ndarray,
+        blocks: np.ndarray | None = None,
     ) -> Weighted:
         caveats: dict[str, dict[str, float]] = {}
         if features.kind == "linear":
@@ -159,5 +177,7 @@ class Ipw(WeightingEstimator):
         effective = min(Weights(w, features.kind).effective_size for w in weights)
         if effective < LEAST_EFFECTIVE_SHARE * len(features.observed):
             caveats["few_weighted_areas"] = {"areas": effective}
-        degrees_of_freedom = np.inf if self.design.graph is None else blocks.max()
+        # A map shows few broad patterns, so a model of them knows its variance as 20 blocks would.
+        independent = SPATIAL_BLOCKS if blocks is None else blocks.max() + 1
+        degrees_of_freedom = np.inf if self.design.graph is None else independent - 1
         return Weighted(estimate, influence, degrees_of_freedom, caveats)

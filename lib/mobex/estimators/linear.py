@@ -64,6 +64,7 @@ class Regression:
         self._rotation = whitening(design.T @ design, at_least=weights.sum())
         self.orthonormal = design @ self._rotation
         self.rank = self.orthonormal.shape[1] + self._averaging.shape[0]
+        self.freedom = size - self.rank
 
     def _centred(self, values: np.ndarray) -> np.ndarray:
         # In place: a national panel's columns take hundreds of megabytes a copy.

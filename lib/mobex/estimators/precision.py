@@ -1,12 +1,18 @@
 """Precision weights: a small area's rate is noisier than a large one's."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 from scipy.optimize import brentq
+from scipy.spatial import KDTree
 from scipy.special import expit
 
 from mobex.base.errors import InputError
 from mobex.estimators.broad_patterns import patterns
 from mobex.estimators.design import Design
+from mobex.estimators.field import Field, Whitener, layout_of
+from mobex.estimators.lattice import Point, climb
 from mobex.estimators.linear import Regression
 
 MOST_ROUNDS = 40
@@ -14,6 +20,10 @@ MOST_ROUNDS = 40
 TOLERANCE = 0.02
 # Values of log(b / a) to search among, for noise with a median of one.
 LOG_RATIOS = np.arange(-21.0, 22.0, 3.0)
+# How far log(b / a) may move once a spatial field takes its share of the variance.
+MOVES = np.arange(-2.0, 8.1, 0.5)
+# That is judged on so many patches of the map, of so many areas each.
+PATCHES, PATCH_SIZE = 20, 200
 
 
 def _variances(log_ratio: float, noise: np.ndarray) -> np.ndarray:
@@ -41,7 +51,46 @@ def _likeliest_log_ratio(squares: np.ndarray, noise: np.ndarray) -> float:
     return brentq(slope, low, high) if slope(low) < 0 < slope(high) else LOG_RATIOS[best]
 
 
-def precision_weights(design: Design, columns: np.ndarray, wanted: bool = True) -> np.ndarray:
+def variance_function(squares: np.ndarray, noise: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """a + b noise, up to a factor, as it fits some squared errors."""
+    typical = np.median(noise)
+    log_ratio = _likeliest_log_ratio(squares, noise / typical) if squares.any() else 0.0
+    return lambda values: _variances(log_ratio, values / typical)
+
+
+def _beside_a_field(
+    design: Design, residuals: np.ndarray, noise: np.ndarray, log_ratio: float
+) -> float:
+    """log(b / a) by maximum likelihood: what near areas share is no part of a."""
+    assert design.graph is not None
+    kept = design.graph.mapped.copy()
+    if kept.sum() > PATCHES * PATCH_SIZE:
+        order = layout_of(design.graph, design.rank).order
+        order, kept = order[kept[order]], np.zeros(len(kept), bool)
+        points = design.graph.coordinates[order]
+        kept[order[KDTree(points).query(points[:PATCHES], PATCH_SIZE)[1]]] = True
+    layout = layout_of(design.graph.among(kept), design.rank[kept])
+    fields = cache(
+        lambda move: Field(layout, _weights(log_ratio + float(MOVES[move]), noise[kept]))
+    )
+    columns = np.column_stack([np.ones(kept.sum()), residuals[kept]])
+
+    @cache
+    def height(point: Point) -> float:
+        whitener = Whitener(fields(point[0]), point[1:])
+        (ones, cross), (_, squares) = whitener.products(columns)
+        spread = np.log(ones) + (len(columns) - 1) * np.log(squares - cross**2 / ones)
+        return whitener.log_weight - spread / 2
+
+    start = int((MOVES < 1).sum())
+    shape = (len(MOVES), *fields(start).shape)
+    point = climb(height, (start, *fields(start).usual), shape, (0, 0, 0, 3))
+    return log_ratio + MOVES[climb(height, point, shape, (1, 1, 1, 1))[0]]
+
+
+def precision_weights(
+    design: Design, columns: np.ndarray, wanted: bool = True, in_distance: bool = False
+) -> np.ndarray:
     """Weights of mean one, proportional to 1 / (a + b noise).
 
     a and b are fitted to the squared residuals of the outcome on `columns`. The weights are all
@@ -50,7 +99,8 @@ def precision_weights(design: Design, columns: np.ndarray, wanted: bool = True) 
     equal = np.ones(len(design.outcome))
     if not wanted or design.noise is None or np.ptp(design.noise) == 0:
         return equal
-    if design.graph is not None:
+    has_field = in_distance and design.graph is not None and design.graph.mapped.any()
+    if design.graph is not None and not has_field:
         # Variation that spatial effects will explain is no part of the errors.
         columns = np.hstack([columns, patterns(design.graph.edges, len(equal))[1]])
     noise = design.noise / np.median(design.noise)
@@ -71,6 +121,9 @@ def precision_weights(design: Design, columns: np.ndarray, wanted: bool = True) 
             damping /= 2
         log_ratio, last_step = log_ratio + damping * step, step
         if np.abs(np.log(_weights(log_ratio, noise) / weights)).max() < TOLERANCE:
+            if has_field:
+                residuals = regression.weighted_residuals(outcome) / regression.root_weights
+                log_ratio = _beside_a_field(design, residuals, noise, log_ratio)
             return _weights(log_ratio, noise)
     raise InputError(
         "The fit of each area's variance to its population did not converge. Leave out the "

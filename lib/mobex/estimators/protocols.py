@@ -1,7 +1,7 @@
 """The two kinds of estimator. A new one subclasses either, and joins the registry."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
@@ -21,9 +21,11 @@ ABILITIES = {
     "reuse": "answers a new question without being fitted again",
     "unit_effects": "gives each area's own effect",
     "varying_effects": "lets the effect differ with the covariates",
+    "group_slopes": "can give each of some groups slopes of its own",
     "sensitivity": "has the normal errors that the analysis of confounding assumes",
     "changes": "fits the changes since `design.earlier`",
     "region_effects": "gives each of `design.levels` an intercept",
+    "panel": "fits one `design.comparison` of all the `design.years`",
 }
 
 
@@ -80,6 +82,12 @@ class OutcomeModel(Estimator, ABC):
     def unit_changes(self, trace: xr.DataTree, areas: Areas) -> np.ndarray:
         """The posterior means of each area's own contrast and of its square, (2, areas)."""
         raise InputError("This estimator gives no effect for single areas.")
+
+    def group_departures(
+        self, trace: xr.DataTree, labels: np.ndarray
+    ) -> Callable[[Contrast], np.ndarray] | None:
+        """Given a contrast over all units, what each group's own slopes add: (groups, draws)."""
+        return None
 
     def ratio(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
         """Draws of the mean outcome after over that before, from a model that `gives_ratios`."""

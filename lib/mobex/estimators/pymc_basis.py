@@ -15,7 +15,9 @@ import xarray as xr
 from mobex.base.errors import InputError
 from mobex.base.progress import progress_bar
 from mobex.estimators import chains
+from mobex.estimators.basis.gibbs import Statistics
 from mobex.estimators.basis.model import BasisModel, BasisOptions
+from mobex.estimators.basis.prior import Prior
 from mobex.estimators.convergence import arviz
 from mobex.estimators.design import Design
 from mobex.estimators.linear import Regression
@@ -37,6 +39,7 @@ class Inputs(NamedTuple):
     has_away: bool  # whether zeta's columns follow beta's
     shrinkage: bool
     likelihood: str = "normal"
+    away_tie: np.ndarray | float = 0.0  # zeta also holds sigma times this times a N(0, 1) variable
     offset: np.ndarray | float = 0.0  # for counts: the log of the events at the overall rate
     prior_scale: float = 1.0  # for counts: what stands in for sigma in the priors
 
@@ -59,7 +62,8 @@ def horseshoe_model(inputs: Inputs) -> "pm.Model":
         if inputs.has_away and inputs.shrinkage:
             local = pm.HalfCauchy("lambda", 1, shape=int(inputs.exposure.max()) + 1)
             scale = sigma * pm.HalfCauchy("nu", 1) * local[inputs.exposure]
-            blocks.append(scale * pm.Normal("zeta_unscaled", shape=size))
+            tied = sigma * pm.Normal("kappa") * inputs.away_tie
+            blocks.append(scale * pm.Normal("zeta_unscaled", shape=size) + tied)
         elif inputs.has_away:
             blocks.append(pm.Flat("zeta", shape=size))
         coefficients = pm.Deterministic("coefficients", pm.math.concatenate(blocks))
@@ -174,20 +178,26 @@ class PymcBasis(BasisModel):
         """`regression` is on the covariates, with the rows' weights."""
         root_weights = regression.root_weights[:, None]
         covariates = regression.orthonormal / root_weights * np.sqrt(len(outcome))
+        values = np.column_stack([self.terms.fitted(), self.design.outcome])
+        residuals = regression.weighted_residuals(values)
+        data = Statistics.of((residuals.T @ residuals)[None], [0], [0], [1], regression.freedom)
+        tie = Prior.of(self.groups, data, self.options.away_sd).tie[len(self.terms.exposure) :]
         return Inputs(
             outcome=outcome,
-            columns=regression.weighted_residuals(self.terms.fitted()) / root_weights,
+            columns=residuals[:, :-1] / root_weights,
             covariates=np.column_stack([np.ones(len(outcome)), covariates]),
             weights=regression.root_weights**2,
             exposure=self.terms.exposure,
             has_away=self.design.has_away,
             shrinkage=self.options.shrinkage,
             likelihood=self.options.likelihood,
+            away_tie=tie,
         )
 
     @cached_property
     def _regression(self) -> Regression:
-        return Regression(self.design.covariates, self.precision_weights(self.terms.fitted()))
+        design = self.terms.adjusting
+        return Regression(design.covariates, self.precision_weights(design, self.terms.fitted()))
 
     def inputs(self) -> Inputs:
         outcome = self.design.outcome

@@ -35,6 +35,7 @@ class PymcCounts(PymcBasis):
     def _inputs(self) -> Inputs:
         # An area's information grows with its expected events.
         weights = self.people / self.people.mean()
+        # Straight lines for the covariates, so that `unit_changes` can extend them to any area.
         regression = Regression(self.design.covariates, weights)
         overall = self.events.sum() / self.people.sum()
         # The priors' scale is the SD of the rates, relative to their mean.

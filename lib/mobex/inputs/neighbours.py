@@ -60,7 +60,7 @@ class ListedNeighbours:
             landmark = int(np.where(main, np.min(steps, axis=0), -1).argmax())
         coordinates = np.transpose(steps)
         coordinates[~main] = coordinates[main].max()
-        return Graph(edges, coordinates)
+        return Graph(edges, coordinates, np.zeros(len(units), bool))
 
 
 class ShapeNeighbours:
@@ -88,7 +88,7 @@ class ShapeNeighbours:
         # A unit without a shape is an island, and is put beside the next unit that has one.
         beside = mapped[np.searchsorted(mapped, np.arange(len(units))).clip(max=len(mapped) - 1)]
         coordinates = centres[row[beside]]
-        return Graph(_checked(mapped[edges], "geometry"), coordinates)
+        return Graph(_checked(mapped[edges], "geometry"), coordinates, row >= 0)
 
 
 def _lay_out(shapes: "GeoSeries") -> dict[str, np.ndarray]:

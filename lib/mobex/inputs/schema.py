@@ -125,7 +125,10 @@ class Simulation(Section):
 
 class Settings(Section):
     name: Name
+    title: str = ""
+    description: str = ""
     credit: str = ""
+    labels: dict[str, Name] = {}
     simulate: Simulation | None = None
     downloads: Downloads | None = None
     tables: Annotated[list[Table], BeforeValidator(listed)] = []
@@ -144,6 +147,8 @@ class Settings(Section):
     years: Span | None = None
     estimators: SomeNames = ["basis", "bart", "ipw"]
     shift_sd: float = 0.05
+    report_per: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = {}
+    primary: Literal["between", "long_run"] = "between"
     options: dict[str, dict[str, Any]] = {}
     spatial: bool | None = None
     subgroups: Names = []
@@ -196,6 +201,7 @@ class Settings(Section):
                 "`flows.time_away`",
             ),
             ("panel_lags", self.panel_lags, columns.year, year),
+            ("primary: long_run", self.primary == "long_run", columns.year, year),
             (
                 "spatial: true",
                 self.spatial,
@@ -235,8 +241,9 @@ class Settings(Section):
             )
         if self.shift_sd == 0:
             raise ValueError("`shift_sd: 0` would change nothing")
-        if stray := sorted(self.units.keys() - self.all_exposures):
-            raise ValueError(f"`units` names {examples(stray)}, which no exposure set holds")
+        for key, named in {"units": set(self.units), "report_per": set(self.report_per)}.items():
+            if stray := sorted(named - set(self.all_exposures)):
+                raise ValueError(f"`{key}` names {examples(stray)}, which no exposure set holds")
         self.columns.check_roles([*self.all_exposures, *self.negative_controls])
         for names in self.adjustment_sets.values():
             self.columns.model_copy(update={"covariates": names}).check_roles(self.all_exposures)

@@ -1,10 +1,10 @@
 """From joined inputs to one year's cross-section: the areas analysed, and why not the rest."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pandas as pd
 
@@ -15,65 +15,28 @@ from mobex.core import cross_section
 from mobex.core.caveats import Caveat
 from mobex.core.join_report import SCOPE, JoinReport
 from mobex.inputs import suppression
-from mobex.inputs.frames import join_frames, neighbours_of
 from mobex.inputs.inputs import Inputs, exposure_years
 from mobex.inputs.schema import Columns
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame, GeoSeries
 
 
 class CrossSection(cross_section.CrossSection):
     """One year's areas, with everything that a fit needs."""
 
-    @classmethod
-    def from_frames(
-        cls,
-        table: pd.DataFrame,
-        flows: pd.DataFrame,
-        *,
-        unit: str,
-        outcome: str,
-        exposures: Sequence[str],
-        covariates: Sequence[str] = (),
-        population: str | None = None,
-        region: str | None = None,
-        neighbours: pd.DataFrame | None = None,
-        standard_error: str | None = None,
-        per: float | None = None,
-        region_prefix: int | None = None,
-        time_away: float | None = None,
-        mean_time_at_home: float | None = None,
-        time_at_home: str | None = None,
-        geometry: "GeoDataFrame | GeoSeries | None" = None,
-        derive: Mapping[str, str] | None = None,
-        categorical: Sequence[str] = (),
-    ) -> "CrossSection":
+    @staticmethod
+    def from_frames(table: pd.DataFrame, flows: pd.DataFrame, **roles: Any) -> "CrossSection":
         """From a row per unit, and flows (`origin`, `destination`, `weight`).
+
+        Name the columns as `unit`, `outcome`, `exposures` and any `covariates`, `population`,
+        `standard_error` and `region`; `region_prefix`, `derive` and `categorical` are as in a
+        study file. With `per`, the outcome is a crude rate: events for that many people.
 
         The weights are time, or else people, with one of `time_away`, `mean_time_at_home` and
         `time_at_home`. `neighbours` has two columns, with the ids of adjacent units; without it,
-        they come from `geometry`, whose ids are its `unit` column or its index. With `per`, the
-        outcome is a crude rate: events for that many people. The rest is as in a study file.
+        they come from `geometry`, whose ids are its `unit` column or its index.
         """
-        names = list(dict.fromkeys([exposures] if isinstance(exposures, str) else exposures))
-        columns = {
-            "unit": unit,
-            "outcome": outcome,
-            "population": population,
-            "region": region,
-            "region_prefix": region_prefix,
-            "covariates": covariates,
-            "standard_error": standard_error,
-        }
-        time = {
-            "time_away": time_away,
-            "mean_time_at_home": mean_time_at_home,
-            "time_at_home": time_at_home,
-        }
-        inputs = join_frames(table, flows, names, columns, per, time, derive or {}, categorical)
-        borders = neighbours_of(neighbours, geometry, inputs.units)
-        return Selection(inputs, inputs.columns, names, "+".join(names)).analysed(borders)
+        from mobex.inputs.in_memory import sections_of
+
+        return sections_of(table, flows, year=None, exposure_lag=0, **roles)[0]
 
 
 def unlisted_areas(inputs: Inputs, years: Sequence[int | None]) -> pd.Index:

@@ -2,7 +2,7 @@
 
 from mobex.plots.checks import predictive_shape, residuals
 from mobex.plots.diagnostics import balance, density_ratios, trace
-from mobex.plots.effects import across_years, curves, intervals, ranks, specifications
+from mobex.plots.effects import across_years, comparisons, curves, intervals, ranks, specifications
 from mobex.plots.exposures import exposure_trends, home_against_away
 from mobex.plots.maps import exposure_maps, policy_gains, spatial_effects
 from mobex.plots.policies import policy_effects, where_to_act
@@ -13,6 +13,7 @@ from mobex.plots.travel import locality, time_at_home
 __all__ = [
     "across_years",
     "balance",
+    "comparisons",
     "confounding_contours",
     "curves",
     "density_ratios",

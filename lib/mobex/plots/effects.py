@@ -10,10 +10,11 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from mobex.base.output import Output
 from mobex.core.caveats import caveats_of
 from mobex.plots.theme import INK, PLACE_COLOURS, Chart, colour_of, figure
-from mobex.prose.tables import with_models
-from mobex.prose.text import is_in_doubt
+from mobex.prose.tables import quoted_scale, with_models
+from mobex.prose.text import amounts_in_words, is_in_doubt
 from mobex.study.doubts import SPECIFICATION
 from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.study import Study
@@ -65,7 +66,9 @@ def _draw(
         if "truth" in rows:
             truth = [row.truth * scale.factor] * 2
             axes.plot(*oriented([at - reach, at + reach], truth), color="black", linewidth=1.1)
-    (axes.axhline if upright else axes.axvline)(0, color="#888888", linewidth=0.9, zorder=1)
+    (axes.axhline if upright else axes.axvline)(
+        scale.null, color="#888888", linewidth=0.9, zorder=1
+    )
     axes.grid(False, axis="x" if upright else "y")
 
 
@@ -113,6 +116,14 @@ def intervals(
     chart.supxlabel(f"{scale.title}, with 95% interval", size="medium")
     _legend(chart, effects, [])
     return chart
+
+
+def comparisons(study: Study, quoted: pd.DataFrame) -> Chart | Output:
+    """From `panel.of_all_years`: the three comparisons, and the usual model."""
+    scale = quoted_scale(study, quoted)
+    titles = {name: f"For {amounts_in_words(study, name)}" for name in study.exposure_sets}
+    rows = quoted.assign(panel=quoted["exposures"].map(titles).str.wrap(70 // len(titles)))
+    return intervals(study, rows, "series", "panel", scale, name_estimators=False)
 
 
 @figure

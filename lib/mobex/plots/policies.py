@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from mobex.base.output import Output
+from mobex.base.output import NOTHING, Output
 from mobex.plots.effects import intervals
 from mobex.plots.theme import INK, Chart, colour_of, figure, plain_log_ticks
 from mobex.prose import scales
@@ -20,8 +20,10 @@ def policy_effects(study: Study, rows: pd.DataFrame) -> Chart | Output:
 
 
 @figure
-def where_to_act(study: Study, ranked: pd.DataFrame) -> Chart:
+def where_to_act(study: Study, ranked: pd.DataFrame) -> Chart | Output:
     """From `targeting.ranking`: each place's rank with its visitors, against that without."""
+    if not ranked["counts_visitors"].all():
+        return NOTHING
     chart = Chart(
         study, "Each place's rank by everyone, against its rank by residents", 4.2, width=6
     )

@@ -178,3 +178,31 @@ def influence(study: Study, summary: pd.DataFrame) -> Output:
     if "relative_size" in row:
         text += f" Their mean population is {row['relative_size']:.1f} times that of all areas."
     return say(text)
+
+
+@screened
+def self_check(study: Study, found: pd.DataFrame) -> Output:
+    """From `self_check.planted`, for one year."""
+    row, label = found.iloc[0], study.scale.label
+    total, spillover, expected = (
+        words.number(study.scale.factor * row[key], 2)
+        for key in ("detectable_total", "detectable_spillover", "expected_spillover")
+    )
+    sentences = [
+        f"In {row['data_sets']} simulated outcomes on this study's own areas, the 95% interval "
+        f"held the planted effect {row['coverage']:.0%} of the time."
+        + ("" if intervals_hold(row) else " That is too seldom: take the intervals as too narrow."),
+        f"For the study's shift, the smallest total effect that it would detect four times in five "
+        f"is {total} {label}, and the smallest spillover is {spillover}.",
+    ]
+    if not row["spillover_can_be_settled"]:
+        sentences.append(
+            "These data cannot settle the spillover: were the air away twice as harmful as at "
+            f"home, it would be at most {expected}."
+        )
+    return say(*sentences, kind="finding" if intervals_hold(row) else "caution")
+
+
+def intervals_hold(self_check: pd.Series) -> bool:
+    """Whether the coverage is within three of its standard errors of 95%."""
+    return self_check["coverage"] >= 0.95 - 3 * np.sqrt(0.95 * 0.05 / self_check["data_sets"])

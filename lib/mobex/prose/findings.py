@@ -1,17 +1,21 @@
 """What the estimates say, in sentences that are computed from them."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from mobex.analyses import gate
 from mobex.base import words
 from mobex.base.output import NOTHING, Output
 from mobex.core.caveats import caveats_of
-from mobex.core.effects import excludes_zero, headline
+from mobex.core.effects import TAIL, excludes_zero, headline
+from mobex.core.panel import COMPARISONS
 from mobex.prose import disclosure
 from mobex.prose.disclosure import screened
-from mobex.prose.tables import laid_out, with_models, without_shared_caveats
-from mobex.prose.text import is_in_doubt, quote, say, shift_in_words
+from mobex.prose.tables import laid_out, quoted_scale, with_models, without_shared_caveats
+from mobex.prose.text import amounts_in_words, is_in_doubt, quote, say, shift_in_words
 from mobex.study.study import Study
 
 
@@ -162,29 +166,53 @@ def components(study: Study, effects: pd.DataFrame) -> Output:
 
 @screened
 def panels(study: Study, effects: pd.DataFrame) -> Output:
-    """For the differenced models together, and for each model of all years."""
+    """For the differenced models together, and for the stacked one."""
     rows, label = effects[effects["mobility"]], study.scale.label
     sentences = [
         f"{name}, from changes within areas. {_agreement(study, own)}"
         for name, own in rows[rows["lag"].notna()].groupby("exposures", sort=False)
     ]
-    ways = {
-        "stacked": "Comparing areas within a region and year",
-        "two_way": "By trees with a level for each area and year",
-    }
-    for position, row in rows[rows["variant"].isin(ways)].iterrows():
-        clusters = row.get("clustered_by")
-        sentences.append(
-            f"{ways[row['variant']]}, the shift of {row['exposures']} changes {label} by "
-            f"{quote(row, study.scale.factor)}."
-            + (
-                f" The interval is clustered by {clusters}."
-                if pd.notna(clusters) and clusters
-                else ""
-            )
-            + _truth(study, rows.loc[[position]])
+    for position, row in rows[rows["variant"] == "stacked"].iterrows():
+        text = (
+            f"Comparing areas within a region and year, the shift of {row['exposures']} changes "
+            f"{label} by {quote(row, study.scale.factor)}."
         )
+        if pd.notna(clusters := row.get("clustered_by")) and clusters:
+            text += f" The interval is clustered by {clusters}."
+        sentences.append(text + _truth(study, rows.loc[[position]]))
     return say(*sentences)
+
+
+def _disagreeing(rows: pd.DataFrame) -> list[tuple[str, str]]:
+    """The pairs of comparisons that differ by more than noise; they rest on separate variation."""
+    return [
+        (one.variant, other.variant)
+        for one, other in combinations(rows.itertuples(), 2)
+        if abs(one.estimate - other.estimate) > -ndtri(TAIL) * np.hypot(one.sd, other.sd)
+    ]
+
+
+@screened
+def comparisons(study: Study, quoted: pd.DataFrame) -> Output:
+    """From `panel.of_all_years`: what the three comparisons' agreement, or its lack, means."""
+    meanings = {
+        ("between", "long_run"): "Comparing areas and following them over the long run disagree: "
+        "either lasting differences between areas, or trends that go with pollution, confound one.",
+        ("between", "year_to_year"): "Change from year to year disagrees with comparing areas. "
+        "That is expected of an effect that takes years to build, and also of confounding.",
+        ("long_run", "year_to_year"): "Change from year to year disagrees with the long run. "
+        "Slow effects, yearly errors in exposure, and the weather or the economy can each do that.",
+    }
+    paragraphs = []
+    for name, rows in quoted[quoted["variant"].isin(COMPARISONS)].groupby("exposures", sort=False):
+        scale = quoted_scale(study, rows)
+        each = [f"{row['series']}, {quote(row, scale.factor)}" for _, row in rows.iterrows()]
+        readings = [meanings[pair] for pair in _disagreeing(rows)]
+        if len(rows) > 1 and not readings:
+            readings = ["They differ by no more than noise, which is weak comfort if any is vague."]
+        start = f"{scale.title} for {amounts_in_words(study, name)}: {'; '.join(each)}."
+        paragraphs.append(" ".join([start, *readings]))
+    return say(*paragraphs)
 
 
 @screened

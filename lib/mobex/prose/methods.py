@@ -10,6 +10,7 @@ from mobex.base.words import listed, span
 from mobex.core.caveats import caveats_of
 from mobex.estimators import estimator_class, parse_options
 from mobex.prose.disclosure import screened
+from mobex.prose.notices import uses_blocks
 from mobex.prose.text import say, shift_in_words
 from mobex.study.study import Study
 
@@ -81,9 +82,8 @@ def _estimator(study: Study, name: str, spatial: bool) -> str:
     if is_weighted and (columns.population or columns.standard_error):
         more.append("precision weights")
     if spatial:
-        more.append(
-            "spatial random effects" if "draws" in kind.can else "intervals from spatial blocks"
-        )
+        in_blocks = uses_blocks(study, name)
+        more.append("intervals from spatial blocks" if in_blocks else "spatial random effects")
     description = kind.description(options) or name
     return f"{description} ({'; '.join(more)})" if more else description
 

@@ -1,10 +1,11 @@
 """What a page leaves out or takes for granted, and why."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from mobex.base.output import Output
 from mobex.base.words import span
-from mobex.estimators import estimator_class
+from mobex.core.panel import COMPARISONS
+from mobex.estimators import estimator_class, parse_options
 from mobex.prose import data, disclosure
 from mobex.prose.text import say, shift_in_words
 from mobex.study.features import FEATURES, Needs, unmet
@@ -15,7 +16,7 @@ WITHOUT = {
     "subgroups": ("Effects by subgroup", "names no subgroups"),
     "mixture": ("Effects of single exposures", "has no set of several exposures"),
     "panel_lags": ("Differencing between years", "names no gaps between years"),
-    "years": ("Trees for the panel", "has only one year"),
+    "years": ("All years in one model", "has only one year"),
     "yearly_exposures": ("Changes within areas", "has an exposure without yearly values"),
     "regions": ("The stacked model", "has no regions"),
     "neighbours": ("Spatial effects", "has no shapes or neighbours"),
@@ -52,16 +53,25 @@ def shifts(study: Study) -> Output:
     )
 
 
+def uses_blocks(study: Study, estimator: str) -> bool:
+    """Whether a weighting estimator's spatial intervals come from blocks of areas."""
+    options = parse_options(estimator, study.settings.options.get(estimator, {}))
+    return getattr(options, "in_blocks", False)
+
+
 def spatial_errors(study: Study, estimators: Sequence[str]) -> Output:
     """Whether the intervals allow for neighbours being alike."""
     able = {name: estimator_class(name).can for name in estimators if study.is_spatial}
+    weighting = [name for name, can in able.items() if {"spatial", "weights"} <= can]
+    in_blocks = [name for name in weighting if uses_blocks(study, name)]
     kinds = {
         "{} spatial effects, which also take up broad regional patterns.": [
             name for name, can in able.items() if {"spatial", "draws"} <= can
         ],
-        "{} intervals from blocks of neighbouring areas, so such patterns stay in the estimate.": [
-            name for name, can in able.items() if {"spatial", "weights"} <= can
+        "{} weights applied to the outcome less its spatial effects.": [
+            name for name in weighting if name not in in_blocks
         ],
+        "{} intervals from blocks of areas, so regional patterns stay in the estimate.": in_blocks,
         "{} areas taken as independent. Where neighbours share causes that no covariate measures, "
         "such intervals are too narrow, and even the sign can be wrong.": [
             name for name in estimators if "spatial" not in able.get(name, ())
@@ -79,3 +89,13 @@ def gaps(study: Study, not_run: Sequence[str]) -> Output:
     if years := study.results.other_years():
         notes.append(f"This page leaves out {span(years)}, which `years` does not list.")
     return say(*notes, kind="caution") if notes else say("Every analysis has run.")
+
+
+def unsupported_comparisons(study: Study, reasons: Mapping[str, Mapping[str, str]]) -> Output:
+    """From `panel.why_unsupported`, by exposure set."""
+    sentences = (
+        f"For {study.called(name)}, there is no estimate from {COMPARISONS[comparison]}: {reason}."
+        for name, own in reasons.items()
+        for comparison, reason in own.items()
+    )
+    return say(*sentences, kind="caution")

@@ -150,11 +150,10 @@ def best_places(study: Study, ranked: pd.DataFrame) -> Output:
     top, (name, scale) = ranked.head(TOP), scales.for_policies(study)
     gain = scale.label if name == "gain" else f"gain in the mean of {scale.label}"
     intervals = [words.interval(*row) for row in top[["everyone", "lower", "upper"]].to_numpy()]
-    frame = top[["rank", "region"]].assign(
-        **{gain: intervals},
-        of_which_visitors=top["everyone"] - top["residents"],
-        rank_by_residents_alone=top["rank_by_residents"],
-    )
+    frame = top[["rank", "region"]].assign(**{gain: intervals})
+    if top["counts_visitors"].all():
+        frame["of_which_visitors"] = top["everyone"] - top["residents"]
+        frame["rank_by_residents_alone"] = top["rank_by_residents"]
     frame, title = frame.rename_axis("place").reset_index(), "The places where a cut would do most"
     export = frame.round(3).assign(warning=top["warning"].to_numpy())
     return laid_out(frame, title, export=export, footnote=without_shared_caveats(top)[1])
@@ -164,12 +163,16 @@ def best_places(study: Study, ranked: pd.DataFrame) -> Output:
 def where_to_act(study: Study, ranked: pd.DataFrame, size: float) -> Output:
     """`size` is the cut's, in SDs."""
     cut = f"The cut is {shift_in_words(study, size=size)}, in one place at a time."
+    if not ranked["counts_visitors"].all():
+        cut += " These data cannot settle the spillover, so places are ranked by residents alone."
     if (ranked["lower"].head(TOP) > 0).mean() <= 0.5 or is_in_doubt(ranked.iloc[0]):
         unclear = (
             "It is not clear that this would help even in the first places, so the ranking is no "
             "guide to action."
         )
         return say(cut, unclear, kind="caution")
+    if not ranked["counts_visitors"].all():
+        return say(cut)
     best = ranked.head(max(TOP, len(ranked) // 20))
     missed = (best["rank_by_residents"] > len(best)).sum()
     share = 1 - best["residents"].sum() / best["everyone"].sum()

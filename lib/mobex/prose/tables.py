@@ -1,5 +1,6 @@
 """Tables, each with the CSV file that the report links to."""
 
+import dataclasses
 from html import escape
 
 import numpy as np
@@ -16,7 +17,14 @@ from mobex.prose.text import quote
 from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.study import Study
 
-RATE_RATIOS = OutcomeScale("rate ratios", 1.0, higher_is_worse=True, is_change=False)
+RATE_RATIOS = OutcomeScale("rate ratio", 1.0, higher_is_worse=True, is_change=False, null=1.0)
+
+
+def quoted_scale(study: Study, rows: pd.DataFrame) -> OutcomeScale:
+    """That of rows from `quoting.quoted`."""
+    if not (rows["scale"] == "ratio").any():
+        return study.scale
+    return dataclasses.replace(RATE_RATIOS, higher_is_worse=study.scale.higher_is_worse)
 
 
 def _cell(value: object, column: object, digits: int) -> str:

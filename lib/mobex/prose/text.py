@@ -54,3 +54,23 @@ def shift_in_words(study: Study, exposures: str | None = None, size: float | Non
     return (
         f"{'raising' if size > 0 else 'lowering'} {words.listed(amounts)} ({abs(size):g} SD{each})"
     )
+
+
+def amount_in_words(study: Study, exposure: str, amount: float) -> str:
+    """Such as `10 µg/m³`, or `0.42 µg/m³ (IQR)`."""
+    is_given = exposure in study.settings.report_per
+    size = f"{amount:,g}" if is_given else words.number(amount, 2)
+    text = f"{size} {study.settings.units.get(exposure, '')}".strip()
+    return text if is_given else f"{text} (IQR)"
+
+
+def amounts_in_words(study: Study, exposures: str | None = None) -> str:
+    """What results are quoted for, such as `10 µg/m³ more pm25`."""
+    per, given = dict(study.slope(exposures).per), study.settings.report_per  # type: ignore[arg-type]
+    if len(per) > 1 and not given.keys() & per.keys():
+        return (
+            f"an interquartile range more of each of {words.listed(list(map(study.called, per)))}"
+        )
+    return words.listed(
+        [f"{amount_in_words(study, *item)} more {study.called(item[0])}" for item in per.items()]
+    )

@@ -59,7 +59,8 @@ def _draws(
         away, tau, covariates = away[:, :0], np.ones(UNITS), covariates[:, :0]
     observed, names = Exposures(home, away), tuple(f"w{j + 1}" for j in range(EXPOSURES))
     design = Design(outcome, observed, tau, covariates, None, names, ("tau",) * covariates.shape[1])
-    options = BasisOptions(degree=3, shrinkage=method != "no shrinkage", iterations=2000, chains=1)
+    shrinkage = method != "no shrinkage"
+    options = BasisOptions(degree=3, shrinkage=shrinkage, away_sd=0, iterations=2000, chains=1)
     model = BasisModel(design, options, seed)
     trace, everyone = next(model.sample()), (np.arange(UNITS), np.full(UNITS, 1 / UNITS))
     total, direct = (

@@ -1,6 +1,6 @@
 """The true effect of a policy in a simulated study."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from mobex.core.contrasts import Average, Part, contrast_from
 from mobex.core.cross_section import CrossSection
+from mobex.core.panel import Panel
 from mobex.core.policies import Policy
 from mobex.estimators.linear import Regression
 from mobex.inputs.inputs import Inputs
@@ -56,3 +57,26 @@ class Truth:
         return float(
             shares @ (excess_deaths(*after, *others) - excess_deaths(*before, *others))[own]
         )
+
+
+def mean_truth(
+    of_year: Callable[[int | None], Truth | None],
+    panel: CrossSection,
+    policy: Policy,
+    part: Part,
+    average: Average,
+    rows: np.ndarray,
+) -> float:
+    """The same over some of a panel's rows."""
+    assert isinstance(panel, Panel)
+    years, changed = panel.layout(), panel.changed_by(policy)
+    sizes = (
+        years.people if average == "people" and years.people is not None else np.ones(len(panel))
+    )
+    total = 0.0
+    for period, data in enumerate(panel.sections):
+        own, truth = rows[years.period[rows] == period], of_year(data.year)
+        if truth is not None and data in changed and len(own):
+            first = np.searchsorted(years.period, period)
+            total += sizes[own].sum() * truth(data, policy, part, average, own - first)
+    return total / sizes[rows].sum()

@@ -14,7 +14,9 @@ CHECKS, YEARLY, PANELS = "robustness", "main_effects", "panel_differencing"
 CODES = ("specifications_disagree", "placebo_failed", "no_spatial_check")
 PANEL_CHOICES = {
     "main": "using only changes within areas",
-    "two_way": "trees within areas",
+    "between": "comparing areas over all years",
+    "long_run": "using only long-run change within areas",
+    "year_to_year": "using only change from year to year",
     "stacked": "comparing within regions and years",
 }
 # By year and exposure set.
@@ -29,7 +31,7 @@ def with_role(checks: pd.DataFrame, role: str) -> pd.DataFrame:
 
 def clear_alternatives(yearly: pd.DataFrame, panels: pd.DataFrame) -> pd.DataFrame:
     """The other estimators' and the panels' estimates that exclude zero, each as a `choice`."""
-    yearly, panels = effects.headline(yearly), panels.query("mobility")
+    yearly, panels = effects.headline(yearly), panels.query("mobility and scale == 'outcome'")
     rows = [
         yearly.assign(choice="estimating by " + yearly["estimator"]),
         panels.assign(choice=panels["variant"].replace(PANEL_CHOICES)),

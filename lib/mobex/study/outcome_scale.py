@@ -15,6 +15,7 @@ class OutcomeScale:
     factor: float  # from the outcome's own units
     higher_is_worse: bool
     is_change: bool = True  # False if the label says what a number is, as "deaths avoided" does
+    null: float = 0.0  # what no effect would give
 
     @property
     def harm(self) -> int:

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import os
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,10 +17,12 @@ from mobex.base.ids import among
 from mobex.base.words import span
 from mobex.core.cross_section import CrossSection, Neighbours
 from mobex.core.fitting import Fit
-from mobex.core.policies import Policy, Shift
+from mobex.core.models import unsampled
+from mobex.core.policies import Policy, Shift, Slope
 from mobex.estimators import estimator_class
 from mobex.inputs.downloads import fetch
 from mobex.inputs.files import Folder
+from mobex.inputs.in_memory import Panel
 from mobex.inputs.inputs import Inputs, exposure_years
 from mobex.inputs.loading import load_inputs, load_neighbours
 from mobex.inputs.schema import Settings, read_settings
@@ -30,7 +32,7 @@ from mobex.inputs.subsets import narrowed
 from mobex.inputs.years import why_lacking
 from mobex.simulate.files import with_simulated_files
 from mobex.simulate.response import TRUE_CAUSES
-from mobex.simulate.truth import Truth
+from mobex.simulate.truth import Truth, mean_truth
 from mobex.study import features, folder, journal
 from mobex.study.fit_cache import cached_fit
 from mobex.study.named_policies import NamedPolicy
@@ -79,10 +81,10 @@ class Study(output.Summarised):
         self.years = [self.resolve_year(year) for year in sorted(settings.years or [])]
         self.years = self.years or self.years_with_data
         journal.note("loaded", str(path), self.identity)
-        self._sds = cache(self._mean_yearly_sds)
+        self._spreads = cache(self._mean_yearly_spreads)
         # Two years' worth: all years at once would fill the memory in a national study.
         self._cross_sections = lru_cache(2 * len(self.exposure_sets))(self.variation)
-        self._truths = lru_cache(1)(lambda year: Truth(self.inputs, year, settings.lags))
+        self._truths = lru_cache(3)(lambda year: Truth(self.inputs, year, settings.lags))
 
     def __fspath__(self) -> str:
         # A notebook's `study` parameter is replaced by the study, and that cell may run twice.
@@ -148,7 +150,11 @@ class Study(output.Summarised):
     def label(self, exposure: str) -> str:
         """An exposure's name, with its unit where the study gives one."""
         unit = self.settings.units.get(exposure)
-        return f"{exposure} ({unit})" if unit else exposure
+        return f"{self.called(exposure)} ({unit})" if unit else self.called(exposure)
+
+    def called(self, name: str) -> str:
+        """What the study's `labels` call a column or an exposure set."""
+        return self.settings.labels.get(name, name)
 
     @cached_property
     def _shapes(self) -> "GeoSeries | None":
@@ -213,13 +219,23 @@ class Study(output.Summarised):
         selection = dataclasses.replace(self.selection(year, exposures), inputs=inputs)
         return selection.analysed(self.neighbours)
 
-    def _mean_yearly_sds(self, exposures: str) -> dict[str, float]:
+    def panel(
+        self, exposures: str | None = None, years: Sequence[int | None] = (), **changes: Any
+    ) -> Panel:
+        """The study's years, or some others, for one model of all. `changes` are `variation`'s."""
+        if not self.settings.columns.year:
+            raise InputError(f"{self.path.name} has no `columns.year`, so it has no panel.")
+        chosen = sorted({self.resolve_year(year) or 0 for year in years or self.years})
+        return Panel.of([self.variation(year, exposures, **changes) for year in chosen])
+
+    def _mean_yearly_spreads(self, exposures: str) -> pd.DataFrame:
         analysed = [self.selection(year, exposures).report.kept for year in self.years_with_data]
-        units = analysed[0].append(analysed[1:]).unique()
-        return {
-            name: float(pd.Series(self.inputs.values[name].loc[units].std()).mean())
-            for name in self.settings.exposures[exposures]
-        }
+        units, spreads = analysed[0].append(analysed[1:]).unique(), {}
+        for name in self.settings.exposures[exposures]:
+            values = pd.DataFrame(self.inputs.values[name].loc[units])
+            ranges = values.quantile(0.75) - values.quantile(0.25)
+            spreads[name] = {"sd": float(values.std().mean()), "iqr": float(ranges.mean())}
+        return pd.DataFrame.from_dict(spreads, "index")
 
     def shift(self, exposures: str | None = None, size: float | None = None) -> Shift:
         """`size` (by default `shift_sd`) times each exposure's SD among the analysed areas.
@@ -227,9 +243,22 @@ class Study(output.Summarised):
         That SD is the mean of every year's, so that years compare.
         """
         size = self.settings.shift_sd if size is None else size
-        sds = self._sds(self._resolve_set(exposures))
+        sds = self._spreads(self._resolve_set(exposures))["sd"]
         # A probe of the slope, and no real policy, so it may dip below zero in the cleanest places.
         return Shift(by={name: size * sd for name, sd in sds.items()}, floor=-math.inf)
+
+    def slope(self, exposures: str | None = None, only: str | None = None) -> Slope:
+        """For the amounts that results are quoted for: of a whole set, or of `only` one of it.
+
+        An amount is from `report_per`, or else the mean of every year's interquartile range.
+        """
+        spreads = self._spreads(self._resolve_set(exposures))
+        usual = spreads["iqr"].where(spreads["iqr"] > 0, spreads["sd"])
+        if only is not None and only not in usual:
+            raise InputError(unknown("exposure", only, usual.index))
+        names = usual.index if only is None else [only]
+        per = {name: self.settings.report_per.get(name, usual[name]) for name in names}
+        return Slope(per=per, name="per " + ", ".join(f"{v:.3g} {n}" for n, v in per.items()))
 
     @cached_property
     def _policies(self) -> dict[str, NamedPolicy]:
@@ -287,9 +316,14 @@ class Study(output.Summarised):
         return fit
 
     def fit_to(self, data: CrossSection, estimator: str, **options: Any) -> Fit:
-        """`fit`, for a cross-section of your own making."""
-        unsampled = Fit(data, estimator, **(self.options(estimator) | options))
-        return cached_fit(unsampled, self.out / "fits")
+        """`fit`, for a panel, or a cross-section of your own making."""
+        fit = unsampled(data, estimator, **(self.options(estimator) | options))
+        if self.simulated and isinstance(data, Panel) and self._is_its_own(data):
+            fit.truth = partial(mean_truth, self.truth)
+        return cached_fit(fit, self.out / "fits")
+
+    def _is_its_own(self, panel: Panel) -> bool:
+        return panel.files is self.inputs.files
 
     def truth(self, year: int | None) -> Truth | None:
         """What gives a policy's true effect, in a simulated study."""

@@ -2,8 +2,14 @@
 
 import numpy as np
 
+from mobex.estimators.field import Whitener
 from mobex.estimators.icar import Smoother
 from mobex.estimators.linear import Regression
+
+
+def flat_columns(regression: Regression, covariates: np.ndarray) -> np.ndarray:
+    """Those with a flat prior, beside a smoother that already frees every level but the first."""
+    return np.column_stack([regression.levels == 0, regression.independent(covariates)])
 
 
 class Adjustment:
@@ -17,18 +23,14 @@ class Adjustment:
         covariates: np.ndarray,
         weights: np.ndarray,
         levels: np.ndarray | None = None,
-        smoother: Smoother | None = None,
+        smoother: Smoother | Whitener | None = None,
         smooth: np.ndarray | None = None,
     ) -> None:
         self.regression, self.smoother = Regression(covariates, weights, levels), smoother
-        self.freedom = len(weights) - self.regression.rank
-        self.ratio = self.log_weight = 0.0
+        self.freedom = self.regression.freedom
         if smoother is None:
             return
-        # The smoother already frees every level but the first.
-        flat = np.column_stack(
-            [self.regression.levels == 0, self.regression.independent(covariates)]
-        )
+        flat = flat_columns(self.regression, covariates)
         columns = flat if smooth is None else np.hstack([flat, smooth])
         product, penalised = (
             smoother.precision_times(columns),
@@ -37,8 +39,6 @@ class Adjustment:
         factor = np.linalg.cholesky(columns.T @ product + np.diag(penalised.astype(float)))
         self._flat, self._inverse_root = flat, np.linalg.inv(factor).T
         self._explained = product @ self._inverse_root
-        self.ratio = smoother.ratio
-        self.log_weight = smoother.log_weight - np.log(np.diag(factor)).sum()
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """M values"""
@@ -47,6 +47,14 @@ class Adjustment:
         return self.smoother.precision_times(values) - self._explained @ (
             self._explained.T @ values
         )
+
+    def products(self, values: np.ndarray) -> np.ndarray:
+        """values' M values"""
+        if self.smoother is None:
+            residuals = self.regression.weighted_residuals(values)
+            return residuals.T @ residuals
+        explained = self._explained.T @ values
+        return self.smoother.products(values) - explained.T @ explained
 
     def split(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The posterior means of the errors and of the spatial effects in a vector."""

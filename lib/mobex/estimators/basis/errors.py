@@ -1,28 +1,25 @@
 """The basis model's errors, independent or spatial, reduced to sums of squares."""
 
-from bisect import bisect_left
-from collections.abc import Callable
-from functools import cache, partial
-from itertools import takewhile
-from typing import NamedTuple
+from functools import cache
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
 from mobex.estimators.basis import gibbs
-from mobex.estimators.basis.adjustment import Adjustment
-from mobex.estimators.broad_patterns import BroadPatterns
+from mobex.estimators.basis.adjustment import Adjustment, flat_columns
+from mobex.estimators.broad_patterns import Patterns
 from mobex.estimators.design import Design
-from mobex.estimators.icar import Icar
+from mobex.estimators.field import Field, layout_of
+from mobex.estimators.icar import NEGLIGIBLE, Icar
+from mobex.estimators.linear import Regression
 
-# Spatial variances whose log posterior lies this far below the best are left out.
-NEGLIGIBLE = 9.0
-# Six cells over that range lie about 1.5 posterior SDs apart, which integrates a bell curve well.
-COARSE_CELLS, FEWEST_CELLS = 32, 6
+# "distance" is a field on the map, or ICAR without one, and a level for each region.
+SpatialModel = Literal["distance", "icar"]
 
 
 class Setting(NamedTuple):
-    """One value of the spatial variances: the ICAR effect's cell, and the smooth effect's prior."""
+    """One value of the spatial variances: the local effect's cell, and the patterns' prior."""
 
     cell: int = 0
     smoothness: int = 0
@@ -36,9 +33,9 @@ class IndependentErrors:
         return Adjustment(covariates, self.weights, self.design.levels)
 
     def statistics(self, values: np.ndarray) -> tuple[list[Setting], gibbs.Statistics]:
-        """The settings that matter, and the sums of squares of `values`, (Z, y), under each."""
+        """The settings that matter, the best first, and the sums of squares of (Z, y) in each."""
         adjustment = self.adjustment(self.design.covariates, Setting())
-        products = values.T @ adjustment(values)
+        products = adjustment.products(values)
         return [Setting()], gibbs.Statistics.of(products[None], [0], [0], [1], adjustment.freedom)
 
     def noise_variance(self, outcome_weights: np.ndarray) -> float:
@@ -53,6 +50,12 @@ class IndependentErrors:
         """Errors and any spatial effects, over sigma: (units, count)."""
         return rng.standard_normal((len(self.weights), count)) / np.sqrt(self.weights)[:, None]
 
+    def resembling(
+        self, rng: np.random.Generator, count: int, setting: Setting, residuals: np.ndarray
+    ) -> np.ndarray:
+        """The same from real ones, so that each area's is as large as it really was."""
+        return rng.choice([-1.0, 1.0], (len(residuals), count)) * residuals[:, None]
+
 
 class _Cell(NamedTuple):
     """The arrays have a row for each smoothness."""
@@ -61,90 +64,78 @@ class _Cell(NamedTuple):
     log_weight: np.ndarray
     rough_log_posterior: np.ndarray
     ratio: float
-    freedom: int
 
 
-def _likely_cells(height: Callable[[int], float], count: int) -> list[int]:
-    """Evenly spaced cells that span the posterior, the best first.
-
-    Each costs a factorisation, so they are only as close together as the posterior's width needs.
-    """
-    stride, low, high = 1 << max(0, (count // COARSE_CELLS).bit_length() - 1), 0, count
-    while True:
-        tried = range(low, high, stride)
-        peak = bisect_left(tried[:-1], True, key=partial(_falls, height, stride))
-        best, floor = tried[peak], height(tried[peak]) - NEGLIGIBLE
-        sides = (range(best, count, stride), range(best - stride, -1, -stride))
-        cells = [cell for side in sides for cell in takewhile(partial(_above, height, floor), side)]
-        if stride == 1 or len(cells) >= FEWEST_CELLS:
-            return cells
-        stride //= 2
-        low, high = max(best - stride, best % stride), min(best + stride + 1, count)
-
-
-def _falls(height: Callable[[int], float], stride: int, cell: int) -> bool:
-    return height(cell) >= height(cell + stride)
-
-
-def _above(height: Callable[[int], float], floor: float, cell: int) -> bool:
-    return height(cell) > floor
+def _eliminated(products: np.ndarray, count: int) -> tuple[np.ndarray, float]:
+    """With flat coefficients on the first columns integrated out; and the log weight of that."""
+    factor = np.linalg.cholesky(products[:count, :count])
+    explained = np.linalg.solve(factor, products[:count, count:])
+    return products[count:, count:] - explained.T @ explained, -np.log(np.diag(factor)).sum()
 
 
 class SpatialErrors(IndependentErrors):
-    def __init__(self, design: Design, weights: np.ndarray) -> None:
+    def __init__(self, design: Design, weights: np.ndarray, model: SpatialModel) -> None:
         super().__init__(design, weights)
-        assert design.graph is not None
-        self.icar = Icar(design.graph.edges, weights, factors_kept=1)
-        self.broad = BroadPatterns(design.graph.edges, len(weights))
+        graph, size = design.graph, len(weights)
+        assert graph is not None
+        self.local: Field | Icar
+        self.patterns = Patterns.regional(design.regions if model == "distance" else None, size)
+        if model == "distance" and graph.mapped.any():
+            self.local = Field(layout_of(graph, design.rank), weights)
+        else:
+            self.local = Icar(graph.edges, weights, factors_kept=1)
+            self.patterns = Patterns.broad(graph.edges, size).beside(self.patterns)
+
+    def _scaled_patterns(self, setting: Setting) -> np.ndarray:
+        sds = self.patterns.sds[setting.smoothness]
+        return self.patterns.columns[:, sds > 0] * sds[sds > 0]
 
     def adjustment(self, covariates: np.ndarray, setting: Setting) -> Adjustment:
-        smooth = (
-            self.broad.columns * self.broad.sds[setting.smoothness] if setting.smoothness else None
-        )
-        return Adjustment(
-            covariates, self.weights, self.icar.level, self.icar.at(setting.cell), smooth
-        )
+        smoother, patterns = self.local.at(setting.cell), self._scaled_patterns(setting)
+        return Adjustment(covariates, self.weights, self.local.level, smoother, patterns)
 
     def variance(self, outcome_weights: np.ndarray, setting: Setting) -> float:
-        local = outcome_weights @ self.icar.prior.covariance_times(outcome_weights)
-        smooth = (outcome_weights @ self.broad.columns * self.broad.sds[setting.smoothness]) ** 2
-        ratio = self.icar.at(setting.cell).ratio
-        return float(self.noise_variance(outcome_weights) + ratio * local + smooth.sum())
+        broad = outcome_weights @ self._scaled_patterns(setting)
+        return self.local.at(setting.cell).variance(outcome_weights) + float(broad @ broad)
 
     def simulate(self, rng: np.random.Generator, count: int, setting: Setting) -> np.ndarray:
-        root, sds = self.icar.root, self.broad.sds[setting.smoothness]
-        local = self.icar.prior.covariance_times(root @ rng.standard_normal((root.shape[1], count)))
-        smooth = (self.broad.columns * sds) @ rng.standard_normal((len(sds), count))
-        return (
-            super().simulate(rng, count, setting)
-            + self.icar.at(setting.cell).ratio ** 0.5 * local
-            + smooth
-        )
+        patterns = self._scaled_patterns(setting)
+        broad = patterns @ rng.standard_normal((patterns.shape[1], count))
+        return self.local.at(setting.cell).simulate(rng, count) + broad
 
-    def _cell(self, cell: int, columns: np.ndarray) -> _Cell:
-        adjustment = self.adjustment(self.design.covariates, Setting(cell))
-        products, log_weight = self.broad.integrate_out(columns.T @ adjustment(columns))
-        log_weight += adjustment.log_weight
+    def resembling(
+        self, rng: np.random.Generator, count: int, setting: Setting, residuals: np.ndarray
+    ) -> np.ndarray:
+        patterns, nothing = self._scaled_patterns(setting), np.zeros((len(residuals), 0))
+        local = residuals - patterns @ (patterns.T @ self.adjustment(nothing, setting)(residuals))
+        broad = patterns @ rng.standard_normal((patterns.shape[1], count))
+        return self.local.at(setting.cell).resembling(rng, count, local) + broad
+
+    def _cell(self, cell: int, columns: np.ndarray, flat: int, freedom: int) -> _Cell:
+        smoother = self.local.at(cell)
+        products, of_flat = _eliminated(smoother.products(columns), flat)
+        products, log_weight = self.patterns.integrate_out(products)
+        log_weight += smoother.log_weight + of_flat
         # With a unit penalty on every coefficient, in place of the unknown ones.
         gram, cross = products[:, :-1, :-1] + np.eye(products.shape[1] - 1), products[:, :-1, -1:]
         squares = products[:, -1, -1] - (cross.mT @ np.linalg.solve(gram, cross))[:, 0, 0]
-        spread = np.linalg.slogdet(gram)[1] + (adjustment.freedom - 1) * np.log(squares)
-        rough = log_weight - (spread + adjustment.ratio * squares / adjustment.freedom) / 2
-        return _Cell(products, log_weight, rough, adjustment.ratio, adjustment.freedom)
+        spread = np.linalg.slogdet(gram)[1] + (freedom - 1) * np.log(squares)
+        rough = log_weight - (spread + smoother.ratio * squares / freedom) / 2
+        return _Cell(products, log_weight, rough, smoother.ratio)
 
     def statistics(self, values: np.ndarray) -> tuple[list[Setting], gibbs.Statistics]:
-        columns = np.hstack([self.broad.columns, values])
-        at = cache(lambda cell: self._cell(cell, columns))
-
-        def height(cell: int) -> float:
-            return logsumexp(at(cell).rough_log_posterior)
-
-        cells = _likely_cells(height, self.icar.cell_count)
+        regression = Regression(self.design.covariates, self.weights, self.local.level)
+        flat = flat_columns(regression, self.design.covariates)
+        columns, freedom = np.hstack([flat, self.patterns.columns, values]), regression.freedom
+        at = cache(lambda cell: self._cell(cell, columns, flat.shape[1], freedom))
+        height = cache(lambda cell: logsumexp(at(cell).rough_log_posterior))
+        cells = self.local.likely_cells(height)
         floor = height(cells[0]) - NEGLIGIBLE
         settings = [
             Setting(cell, int(smoothness))
             for cell in cells
-            for smoothness in np.flatnonzero(at(cell).rough_log_posterior > floor)
+            for smoothness in np.argsort(-at(cell).rough_log_posterior, kind="stable")
+            if at(cell).rough_log_posterior[smoothness] > floor
         ]
         rows = [
             (at(c).products[s], at(c).log_weight[s], at(c).rough_log_posterior[s])
@@ -154,10 +145,10 @@ class SpatialErrors(IndependentErrors):
         ratio = [at(setting.cell).ratio for setting in settings]
         # Flattened a little, since the true penalties may favour other settings.
         proposal = np.exp(0.8 * (rough - rough.max()))
-        return settings, gibbs.Statistics.of(
-            products, ratio, log_weight, proposal, at(cells[0]).freedom
-        )
+        return settings, gibbs.Statistics.of(products, ratio, log_weight, proposal, freedom)
 
 
-def errors_of(design: Design, weights: np.ndarray) -> IndependentErrors:
-    return (IndependentErrors if design.graph is None else SpatialErrors)(design, weights)
+def errors_of(design: Design, weights: np.ndarray, model: SpatialModel) -> IndependentErrors:
+    if design.graph is None:
+        return IndependentErrors(design, weights)
+    return SpatialErrors(design, weights, model)

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from mobex.estimators.compiled import entry_point, helper
 
-# In `groups`: a coefficient of beta, or one with a flat prior. Zeta's hold their exposure's number.
-SHARED, FLAT = -1, -2
+# In `groups`: a coefficient of beta, one with a flat prior, or one that is N(0, sigma^2). Zeta's
+# hold their exposure's number.
+SHARED, FLAT, UNIT = -1, -2, -3
 
 
 class Statistics(NamedTuple):
@@ -39,6 +40,10 @@ class Statistics(NamedTuple):
         sums = (products[:, :-1, :-1], products[:, :-1, -1], products[:, -1, -1])
         parts = (*sums, ratio, log_weight, np.divide(proposal, np.sum(proposal)))
         return cls._make([*(np.array(part, float, order="C") for part in parts), freedom])
+
+    def through(self, mapping: np.ndarray) -> "Statistics":
+        """Of the columns Z @ mapping."""
+        return self._replace(gram=mapping.T @ self.gram @ mapping, cross=self.cross @ mapping)
 
 
 class NoisePrior(NamedTuple):
@@ -87,6 +92,8 @@ def _half_cauchy_variance(
 def _prior_precision(state: State, group: int) -> float:
     if group == FLAT:
         return 0.0
+    if group == UNIT:
+        return 1.0
     return 1 / (state.shared[0] if group == SHARED else state.overall[0] * state.local[group])
 
 

@@ -1,18 +1,21 @@
 """E(Y) = X theta + sum over exposures of tau phi(W) beta + (1 - tau) phi(G) (beta + zeta)."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from cachetools import LRUCache
 from pydantic import Field
 
+from mobex.base.digests import digest
 from mobex.base.errors import InputError
 from mobex.estimators import chains
 from mobex.estimators.basis import gibbs
-from mobex.estimators.basis.errors import errors_of
+from mobex.estimators.basis.errors import IndependentErrors, Setting, SpatialModel, errors_of
+from mobex.estimators.basis.prior import Prior
 from mobex.estimators.basis.terms import Terms
 from mobex.estimators.design import Areas, Contrast, Design
 from mobex.estimators.linear import whitening
@@ -26,13 +29,38 @@ class BasisOptions(SamplerOptions):
 
     degree: int | None = Field(default=None, ge=1, le=6)
     shrinkage: bool = True
+    away_sd: float = Field(default=1.5, ge=0, allow_inf_nan=False)
+    covariate_curves: bool = True
+    spatial_model: SpatialModel = "distance"
+
+
+class Reduced(NamedTuple):
+    """A regression as the sampler sees it, with the outcome in units of `scale`."""
+
+    errors: IndependentErrors
+    settings: list[Setting]
+    data: gibbs.Statistics
+    scale: float
+
+
+# `basis`, `ipw` and `dr` search for the same spatial variances, for each of a year's six models.
+_searched: LRUCache[str | None, tuple[np.ndarray, list[Setting], gibbs.Statistics]] = LRUCache(6)
 
 
 class BasisModel(OutcomeModel):
     options_class = BasisOptions
-    can = OutcomeModel.can | {"spatial", "unit_effects", "sensitivity", "changes", "region_effects"}
+    can = OutcomeModel.can | {
+        *("spatial", "unit_effects", "group_slopes", "sensitivity"),
+        *("changes", "region_effects", "panel"),
+    }
     slope_step = 1e-4
     options: BasisOptions
+
+    @classmethod
+    def create(cls, design: Design, options: Any, seed: int) -> "BasisModel":
+        from mobex.estimators.basis.panel import PanelBasis
+
+        return (cls if design.years is None else PanelBasis)(design, options, seed)
 
     @classmethod
     def description(cls, options: Any) -> str:
@@ -43,9 +71,11 @@ class BasisModel(OutcomeModel):
             curves += " and a horseshoe prior on the difference between home and away"
         return f"a Bayesian regression with {curves}"
 
-    def __init__(self, design: Design, options: BasisOptions, seed: int) -> None:
+    def __init__(
+        self, design: Design, options: BasisOptions, seed: int, terms: Terms | None = None
+    ) -> None:
         super().__init__(design, options, seed)
-        self.terms = Terms(design, options.degree)
+        self.terms = terms or Terms(design, options.degree, options.covariate_curves)
         shared = np.full_like(self.terms.exposure, gibbs.SHARED)
         deviations = self.terms.exposure if options.shrinkage else np.full_like(shared, gibbs.FLAT)
         self.groups = np.concatenate([shared, deviations]) if design.has_away else shared
@@ -53,36 +83,50 @@ class BasisModel(OutcomeModel):
     def column_count(self) -> int:
         return 1 + self.design.covariates.shape[1] + len(self.groups)
 
-    def precision_weights(self, columns: np.ndarray) -> np.ndarray:
-        everything = np.hstack([columns, self.design.covariates])
-        return precision_weights(self.design, everything, self.options.precision_weights)
+    def precision_weights(self, design: Design, columns: np.ndarray) -> np.ndarray:
+        everything, options = np.hstack([columns, design.covariates]), self.options
+        in_distance = options.spatial_model == "distance"
+        return precision_weights(design, everything, options.precision_weights, in_distance)
 
-    def _run_chain(
-        self, data: gibbs.Statistics, schedule: Schedule, rng: np.random.Generator
-    ) -> gibbs.Draws:
-        state, kept = gibbs.State.dispersed(rng, self.groups), np.array(schedule.kept)
-        return gibbs.run_chain(rng, data, self.groups, gibbs.NoisePrior(), state, kept)
-
-    def sample(self) -> Iterator[xr.DataTree]:
-        design, columns = self.design, self.terms.fitted()
-        weights, scale = self.precision_weights(columns), design.outcome.std()
+    def reduce(self, design: Design, columns: np.ndarray) -> Reduced:
+        model, scale = self.options.spatial_model, float(design.outcome.std())
+        key = design.graph and digest(
+            design.digest(), columns, model, self.options.precision_weights
+        )
+        if (known := _searched.get(key)) is not None:
+            weights, settings, data = known
+            return Reduced(errors_of(design, weights, model), settings, data, scale)
+        errors = errors_of(design, self.precision_weights(design, columns), model)
         outcome = (design.outcome - design.outcome.mean()) / scale
-        errors = errors_of(design, weights)
-        settings, data = errors.statistics(np.column_stack([columns, outcome]))
+        found = errors.statistics(np.column_stack([columns, outcome]))
+        if key:
+            _searched[key] = (errors.weights, *found)
+        return Reduced(errors, *found, scale)
+
+    def prior(self, data: gibbs.Statistics) -> Prior:
         flat = self.groups == gibbs.FLAT
-        if whitening(data.gram[0][np.ix_(flat, flat)], at_least=len(outcome)).shape[1] < flat.sum():
+        if whitening(data.gram[0][np.ix_(flat, flat)], at_least=data.freedom).shape[1] < flat.sum():
             raise InputError(
                 "These data cannot tell home from away exposure without the prior that ties "
                 "them together. Leave `shrinkage` on."
             )
+        return Prior.of(self.groups, data, self.options.away_sd)
+
+    def posteriors(
+        self, data: gibbs.Statistics, scale: float
+    ) -> Iterator[tuple[xr.Dataset, gibbs.Draws]]:
+        """For each schedule: in the outcome's units, and as the sampler has them."""
+        prior = self.prior(data)
         for schedule in self.options.schedules():
             rng, *generators = chains.generators(self.seed, 1 + self.options.chains)
-            runs = chains.run_each(partial(self._run_chain, data, schedule), generators)
+            runs = chains.run_each(
+                partial(prior.run_chain, data, np.array(schedule.kept)), generators
+            )
             draws = gibbs.Draws._make(map(np.array, zip(*runs, strict=True)))
-            sigma = scale * draws.sigma
-            if design.graph is None:
+            sigma, size = scale * draws.sigma, len(self.design.outcome)
+            if self.design.graph is None:
                 # Given the rest, a flat intercept leaves a mean residual that is pure noise.
-                extra = {"mean_residual": ((), rng.normal(0, sigma / math.sqrt(len(outcome))))}
+                extra = {"mean_residual": ((), rng.normal(0, sigma / math.sqrt(size)))}
             else:
                 extra = {"sigma_spatial": ((), sigma * np.sqrt(data.ratio[draws.cell]))}
             posterior = chains.posterior_group(
@@ -91,21 +135,39 @@ class BasisModel(OutcomeModel):
                 sigma=((), sigma),
                 **extra,
             )
+            yield posterior.assign_coords(term=self.terms.names()), draws
+
+    def sample(self) -> Iterator[xr.DataTree]:
+        design, columns = self.terms.adjusting, self.terms.fitted()
+        errors, settings, data, scale = self.reduce(design, columns)
+        for posterior, draws in self.posteriors(data, scale):
             setting = settings[np.bincount(draws.cell.ravel()).argmax()]
-            left_over = scale * (outcome - columns @ draws.coefficients.mean(axis=(0, 1)))
-            residual, spatial_effect = errors.adjustment(design.covariates, setting).split(
-                left_over
-            )
-            penalty = ("term", np.median(draws.penalty, axis=(0, 1)))
+            fitted = columns @ posterior["coefficients"].to_numpy().mean(axis=(0, 1))
+            adjustment = errors.adjustment(design.covariates, setting)
+            residuals = adjustment.split(design.outcome - design.outcome.mean() - fitted)
+            penalty = self.prior(data).precision(np.median(draws.penalty, axis=(0, 1)))
             groups = {
-                "posterior": posterior.assign_coords(term=self.terms.names()),
-                "units": chains.units_group(residual, spatial_effect, weights),
-                "typical": xr.Dataset({"penalty": penalty}, attrs=setting._asdict()),
+                "posterior": posterior,
+                "units": chains.units_group(*residuals, errors.weights),
+                "typical": xr.Dataset(
+                    {"penalty": (("term", "other_term"), penalty)}, attrs=setting._asdict()
+                ),
             }
             yield xr.DataTree.from_dict(groups)
 
     def contrast(self, trace: xr.DataTree, contrast: Contrast) -> np.ndarray:
         return trace["posterior"]["coefficients"].to_numpy() @ self.terms.change(contrast)
+
+    def group_departures(
+        self, trace: xr.DataTree, labels: np.ndarray
+    ) -> Callable[[Contrast], np.ndarray] | None:
+        from mobex.estimators.basis.group_slopes import MOST_SLOPES, GroupSlopes
+        from mobex.estimators.basis.ridge import Ridge
+
+        if "typical" not in trace or (labels.max() + 1) * len(self.terms.linear) > MOST_SLOPES:
+            return None
+        rng, count = np.random.default_rng(self.seed), trace["posterior"]["sigma"].size
+        return GroupSlopes(Ridge.of(self, trace), labels, rng, count).departures
 
     def unit_changes(self, trace: xr.DataTree, areas: Areas) -> np.ndarray:
         before, after = self.terms.of_areas(areas)

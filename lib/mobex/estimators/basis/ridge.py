@@ -6,8 +6,10 @@ import numpy as np
 import xarray as xr
 
 from mobex.estimators.basis.adjustment import Adjustment
-from mobex.estimators.basis.errors import Setting, errors_of
-from mobex.estimators.basis.model import BasisModel
+from mobex.estimators.basis.errors import IndependentErrors, Setting, errors_of
+from mobex.estimators.basis.model import BasisModel, Reduced
+from mobex.estimators.basis.prior import first_estimate
+from mobex.estimators.basis.terms import Terms
 from mobex.estimators.design import Contrast
 from mobex.estimators.linear import standardised, varies, whitening
 
@@ -15,21 +17,45 @@ from mobex.estimators.linear import standardised, varies, whitening
 class Ridge:
     """Penalties, precision weights and the spatial variance stay at their typical fitted values."""
 
-    def __init__(self, model: BasisModel, trace: xr.DataTree) -> None:
-        self.design, self.terms = model.design, model.terms
-        self.penalty = trace["typical"]["penalty"].to_numpy()
-        self._setting = Setting(*(int(trace["typical"].attrs[name]) for name in Setting._fields))
-        self.sigma = float(trace["posterior"]["sigma"].mean())
-        self._errors = errors_of(model.design, trace["units"]["weight"].to_numpy())
+    def __init__(
+        self,
+        terms: Terms,
+        errors: IndependentErrors,
+        setting: Setting,
+        penalty: np.ndarray,
+        sigma: float,
+    ) -> None:
+        self.design, self.terms, self.penalty, self.sigma = terms.design, terms, penalty, sigma
+        self.errors, self.setting = errors, setting
+
+    @classmethod
+    def of(cls, model: BasisModel, trace: xr.DataTree) -> "Ridge":
+        weights, typical = trace["units"]["weight"].to_numpy(), trace["typical"]
+        return cls(
+            model.terms,
+            errors_of(model.terms.adjusting, weights, model.options.spatial_model),
+            Setting(*(int(typical.attrs[name]) for name in Setting._fields)),
+            typical["penalty"].to_numpy(),
+            float(trace["posterior"]["sigma"].mean()),
+        )
+
+    @classmethod
+    def unsampled(cls, model: BasisModel, reduced: Reduced) -> "Ridge":
+        """With no draws: a normal prior of half of beta's size stands in for the horseshoe."""
+        errors, settings, data, scale = reduced
+        beta, sigma = first_estimate(data, len(model.terms.exposure))
+        of_zeta = 4 * sigma**2 / max(np.mean(beta**2), 1e-12 * sigma**2)
+        penalty = model.prior(data).precision(np.where(model.groups >= 0, of_zeta, 1.0))
+        return cls(model.terms, errors, settings[0], penalty, scale * sigma)
 
     def adjustment(self, covariates: np.ndarray) -> Adjustment:
-        return self._errors.adjustment(covariates, self._setting)
+        return self.errors.adjustment(self.terms.of_covariates(covariates), self.setting)
 
     def solve(self, adjustment: Adjustment, columns: np.ndarray, change: np.ndarray) -> np.ndarray:
         """Weights a such that a'Y is the estimate. Columns beyond Z's are not penalised."""
         extra = (0, columns.shape[1] - len(self.penalty))
         adjusted = adjustment(columns)
-        gram = columns.T @ adjusted + np.diag(np.pad(self.penalty, extra))
+        gram = columns.T @ adjusted + np.pad(self.penalty, extra)
         return adjusted @ np.linalg.lstsq(gram, np.pad(change, extra))[0]
 
     def outcome_weights(
@@ -38,31 +64,31 @@ class Ridge:
         """`solve` for the fit's own data, or with other covariates."""
         change = self.terms.change(contrast)
         if covariates is not None:
-            return self.solve(self.adjustment(covariates), self._columns, change)
-        return self._adjusted @ np.linalg.lstsq(self._gram, change)[0]
+            return self.solve(self.adjustment(covariates), self.columns, change)
+        return self.adjusted @ np.linalg.lstsq(self.gram, change)[0]
 
     @cached_property
-    def _own(self) -> Adjustment:
-        return self.adjustment(self.design.covariates)
+    def own(self) -> Adjustment:
+        return self.errors.adjustment(self.terms.adjusting.covariates, self.setting)
 
     @cached_property
-    def _columns(self) -> np.ndarray:
+    def columns(self) -> np.ndarray:
         return self.terms.fitted()
 
     @cached_property
-    def _adjusted(self) -> np.ndarray:
-        return self._own(self._columns)
+    def adjusted(self) -> np.ndarray:
+        return self.own(self.columns)
 
     @cached_property
-    def _gram(self) -> np.ndarray:
-        return self._columns.T @ self._adjusted + np.diag(self.penalty)
+    def gram(self) -> np.ndarray:
+        return self.columns.T @ self.adjusted + self.penalty
 
     def weights_of_added(self, columns: np.ndarray, change: np.ndarray) -> np.ndarray | None:
         """The same for a change in further columns, with no penalty; None if it is confounded."""
         kept = varies(columns)
         added, change = standardised(columns), change[kept] / columns.std(axis=0)[kept]
-        adjusted = np.hstack([self._adjusted, self._own(added)])
-        gram = np.hstack([self._columns, added]).T @ adjusted
+        adjusted = np.hstack([self.adjusted, self.own(added)])
+        gram = np.hstack([self.columns, added]).T @ adjusted
         root, change = whitening(gram), np.pad(change, (len(self.penalty), 0))
         solution = root @ (root.T @ change)
         is_estimable = change.any() and np.allclose(
@@ -72,14 +98,21 @@ class Ridge:
 
     def variance(self, outcome_weights: np.ndarray) -> float:
         """Of a weighted sum of the outcomes, under the fitted errors and spatial effects."""
-        return self.sigma**2 * self._errors.variance(outcome_weights, self._setting)
+        return self.sigma**2 * self.errors.variance(outcome_weights, self.setting)
 
     def noise_variance(self, outcome_weights: np.ndarray) -> float:
         """The part of that which is independent between units."""
-        return self.sigma**2 * self._errors.noise_variance(outcome_weights)
+        return self.sigma**2 * self.errors.noise_variance(outcome_weights)
 
     def replicated_residuals(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """What the model would leave of data that it had simulated itself: (count, units)."""
-        errors = self._errors.simulate(rng, count, self._setting)
-        fitted = self._adjusted @ np.linalg.lstsq(self._gram, self._adjusted.T @ errors)[0]
-        return self.sigma * (self._own(errors) - fitted).T / self._errors.weights
+        errors = self.errors.simulate(rng, count, self.setting)
+        return self.sigma * self.unexplained(errors).T / self.errors.weights
+
+    def coefficients(self, values: np.ndarray) -> np.ndarray:
+        """For an outcome, or for each column of a matrix."""
+        return np.linalg.lstsq(self.gram, self.adjusted.T @ values)[0]
+
+    def unexplained(self, values: np.ndarray) -> np.ndarray:
+        """M (values - Z b), which is the estimated errors times their precision weights."""
+        return self.own(values) - self.adjusted @ self.coefficients(values)

@@ -1,9 +1,16 @@
 """The basis model's columns Z, whose coefficients are beta and then zeta."""
 
+import dataclasses
+from functools import cached_property
+
 import numpy as np
 
 from mobex.estimators.design import Areas, Contrast, Design, Exposures
-from mobex.estimators.splines import Basis, expand
+from mobex.estimators.linear import varies
+from mobex.estimators.splines import COVARIATE_KNOTS, Basis, expand
+
+# Curves triple the covariates' columns, so a small study keeps to straight lines.
+ROWS_PER_CURVE = 40
 
 
 def by_time(time_at_home: np.ndarray, home: np.ndarray, away: np.ndarray) -> np.ndarray:
@@ -15,12 +22,32 @@ def by_time(time_at_home: np.ndarray, home: np.ndarray, away: np.ndarray) -> np.
 class Terms:
     """One basis for each exposure, fitted on W and frozen for G, for shifts and across years."""
 
-    def __init__(self, design: Design, degree: int | None) -> None:
+    def __init__(self, design: Design, degree: int | None, covariate_curves: bool = False) -> None:
         self.design, home = design, design.observed.home
         pooled = home if design.earlier is None else np.vstack([home, design.earlier.home])
         self.bases = [Basis(column, degree) for column in pooled.T]
+        if design.earlier is not None:
+            # The priors are for columns with an SD of one, which here are the changes.
+            for basis, change in zip(self.bases, (home - design.earlier.home).T, strict=True):
+                basis.rotation *= basis.scale / (change.std() or basis.scale)
         # Which exposure each of beta's coefficients belongs to.
         self.exposure = np.repeat(np.arange(len(self.bases)), [basis.size for basis in self.bases])
+        self.linear = np.flatnonzero(np.diff(self.exposure, prepend=-1))  # their first, each
+        has_room = len(home) >= ROWS_PER_CURVE * design.covariates.shape[1]
+        self.has_curves = covariate_curves and has_room and not degree and design.earlier is None
+
+    def of_covariates(self, covariates: np.ndarray) -> np.ndarray:
+        """The columns that stand for some covariates: a spline of each, or else themselves."""
+        if not self.has_curves:
+            return covariates
+        varying = covariates[:, varies(covariates)]
+        return expand([Basis(column, knots=COVARIATE_KNOTS) for column in varying.T], varying)
+
+    @cached_property
+    def adjusting(self) -> Design:
+        """The design, with those columns as its covariates."""
+        columns = self.of_covariates(self.design.covariates)
+        return dataclasses.replace(self.design, covariates=columns)
 
     def at(self, state: Exposures, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         home, away = (expand(self.bases, values[rows]) for values in state)
