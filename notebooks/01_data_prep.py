@@ -19,9 +19,12 @@
 study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 
+# %% tags=["declarations"]
+question = "Who and what was studied?"
+
 # %%
 import mobex
-from mobex.analyses import data_prep, exposures
+from mobex.analyses import data_prep
 from mobex.prose import tables
 from mobex.prose.data import areas_used, kept_by_year
 
@@ -70,8 +73,7 @@ kept_by_year(study, joins)
 # polluted areas is a possible confounder, and a hint that unmeasured ones differ too.
 
 # %%
-title = f"Table 1. The analysed areas, by {study.label(exposures.featured(study))}"
-tables.means(study, data_prep.by_exposure(study, data), title)
+tables.table_one(study, data_prep.by_exposure(study, data), data.year)
 
 # %% [markdown]
 # The results describe only the included areas. A difference above about 0.25 SD means that the

@@ -23,10 +23,13 @@
 study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 
+# %% tags=["declarations"]
+question = "Who and what was studied?"
+
 # %%
 import mobex
 from mobex import plots
-from mobex.analyses import travel
+from mobex.analyses import exposures, travel
 from mobex.prose import data, tables
 
 study = mobex.open_study(study, out)
@@ -66,3 +69,5 @@ data.locality(study, curve)
 
 # %%
 study.record(regions, "mobility")
+# For cohort models of your own. It names every area, so it stays outside the report.
+study.results.write_exposures(exposures.of_all_years(study))

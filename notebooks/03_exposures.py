@@ -20,12 +20,18 @@ study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 year = None  # the year of the outcome; None means the last
 
+# %% tags=["declarations"]
+question = "Who and what was studied?"
+
 # %%
+from IPython.display import display
+
 import mobex
 from mobex import plots
-from mobex.analyses import exposures
+from mobex.analyses import disparities, exposures
 from mobex.plots.explorers import MapExplorer
 from mobex.prose import data, tables
+from mobex.prose.disparities import describe, gap_table, group_table
 
 study = mobex.open_study(study, out)
 study.cross_section(year)
@@ -55,10 +61,29 @@ plots.home_against_away(study, areas, comparison)
 
 # %%
 labelled = comparison.assign(exposure=comparison["exposure"].map(study.label))
-tables.table(study, labelled.drop(columns="year"))
+tables.table(study, labelled.drop(columns="year"), "Exposure at home and away")
 
 # %%
 data.home_against_away(study, comparison)
 
 # %%
 study.record(comparison, "exposures")
+
+# %% [markdown] tags=["needs-population_groups"]
+# ## Who is exposed
+#
+# Each group's exposure is averaged over its people. What they *experience* is that at home and that
+# away, weighted by the time spent in each: $\tau_i W_i + (1 - \tau_i) G_i$. Travel usually narrows
+# the gaps between groups, since it mixes clean and polluted places. The flows do not tell groups
+# apart, so everyone in an area is taken to travel alike.
+
+# %%
+groups = disparities.by_group(study, areas)
+study.record(groups, "disparities")
+display(plots.exposure_by_group(study, groups))
+group_table(study, groups)
+
+# %%
+gaps = disparities.gaps(groups)
+display(describe(study, gaps))
+gap_table(study, gaps)

@@ -19,6 +19,10 @@ study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 year = None  # the year of the outcome; None means the last
 
+# %% tags=["declarations"]
+question = "Can it be trusted?"
+needs = ["outcome"]
+
 # %%
 import pandas as pd
 
@@ -68,7 +72,9 @@ tables.table(study, quantiles[["5%", "50%", "95%", "mean"]], "The ratio's quanti
 
 # %%
 reach = pd.concat(positivity.check(sections[name], shifts[name]) for name in shifts)
-tables.table(study, reach.drop(columns=["year", "policy", "change_beyond_edge"]))
+tables.table(
+    study, reach.drop(columns=["year", "policy", "change_beyond_edge"]), "How far the shift reaches"
+)
 
 # %%
 checks.positivity(study, reach)

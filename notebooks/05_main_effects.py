@@ -21,6 +21,10 @@ out = None  # where results go; None means outputs/<name>
 year = None  # the year of the outcome; None means the last
 estimator = "all"  # a name from the list below, or a list of names; "all" means the study's own
 
+# %% tags=["declarations"]
+question = "What is the effect?"
+needs = ["outcome"]
+
 # %%
 from IPython.display import display
 
@@ -57,14 +61,14 @@ notices.spatial_errors(study, estimators)
 # %% [markdown]
 # ## The models
 #
-# - `basis` fits a smooth curve to each pollutant and covariate, with a prior that pulls the curve
-#   away from home towards the curve at home. It misses interactions.
-# - `bart` adds up many small regression trees, which find curves and interactions by themselves. It
-#   pays with wider intervals.
-# - `ipw` reweights the observed areas until they resemble the shifted ones, with no model of how
-#   pollution acts. It is noisy when populations are small or the shift is large.
-# - `dr` is doubly robust: it joins those weights to a model of the outcome, and is right if either
-#   is.
+# - **Smooth curves** (`basis`) fit a curve to each pollutant and covariate, with a prior that pulls
+#   the curve away from home towards the curve at home. They miss interactions.
+# - **Regression trees** (`bart`) add up many small trees, which find curves and interactions by
+#   themselves. They pay with wider intervals.
+# - **Weighting** (`ipw`) reweights the observed areas until they resemble the shifted ones, with no
+#   model of how pollution acts. It is noisy when populations are small or the shift is large.
+# - The **doubly robust** estimator (`dr`) joins those weights to a model of the outcome, and is
+#   right if either is.
 # - `pymc` and `pymc-bart` are the first two models as PyMC samples them: slower, and open to
 #   editing. `pymc` can also model counts of events, and then gives rate ratios.
 #
@@ -158,8 +162,10 @@ for fit in fits:
             display(plots.balance(study, diagnostics.balance(fit, shifts[fit.data.name])))
 
 # %%
-display(tables.table(study, diagnostics.convergence(study, fits), digits=4))
-tables.table(study, diagnostics.weights(study, fits))
+display(
+    tables.table(study, diagnostics.convergence(study, fits), "Convergence of the chains", digits=4)
+)
+tables.table(study, diagnostics.weights(study, fits), "The weights")
 
 # %% [markdown] tags=["interactive"]
 # ## Other shifts and subgroups

@@ -21,7 +21,8 @@ estimator = "all"  # a name, or a list of names; "all" means the study's own
 by = None  # columns to group by, such as ["state"]; None means the study's `subgroups`
 
 # %% tags=["declarations"]
-needs = ["subgroups", "draws", "reuse"]
+question = "What is the effect?"
+needs = ["outcome", "subgroups", "draws", "reuse"]
 reads = ["main_effects", "robustness"]
 
 # %%

@@ -20,7 +20,8 @@ year = None  # the year of the outcome; None means the last
 estimator = "all"  # a name, or a list of names; "all" means the study's own
 
 # %% tags=["declarations"]
-needs = ["reuse", ["mixture", "draws"]]
+question = "What is the effect?"
+needs = ["outcome", "reuse", ["mixture", "draws"]]
 reads = ["main_effects", "robustness"]
 
 # %%
@@ -71,7 +72,8 @@ reach = mobex.combine(
     for name in shifts
     for shift in shifts[name]
 )
-tables.table(study, reach.filter(["exposures", "policy", "distance", "share_beyond_edge"]))
+shown = reach.filter(["exposures", "policy", "distance", "share_beyond_edge"])
+tables.table(study, shown, "How far each shift reaches")
 
 # %% [markdown]
 # ## Exposure-response curves

@@ -7,7 +7,7 @@
 # ---
 
 # %% [markdown]
-# # All years together
+# # Across the years
 #
 # Can the years themselves remove confounding? Exposure varies in three ways: between areas, over
 # the long run within an area, and from one year to the next. Confounders reach each differently, so
@@ -18,7 +18,8 @@ study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 
 # %% tags=["declarations"]
-needs = [["panel_lags", "regions", "years"]]
+question = "What is the effect?"
+needs = ["outcome", ["panel_lags", "regions", "years"]]
 slow = True
 
 # %%

@@ -23,7 +23,8 @@ noise = None  # whether to add noise to mobility; None means for basis, in the l
 replicates = 200  # at each level of noise
 
 # %% tags=["declarations"]
-needs = ["sensitivity"]
+question = "Can it be trusted?"
+needs = ["outcome", "sensitivity"]
 reads = ["main_effects", "robustness"]
 
 # %%

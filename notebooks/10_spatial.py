@@ -25,7 +25,8 @@ year = None  # the year of the outcome; None means the last
 estimator = "all"  # a name, or a list of names; "all" means the study's own
 
 # %% tags=["declarations"]
-needs = ["neighbours", "spatial"]
+question = "Can it be trusted?"
+needs = ["outcome", "neighbours", "spatial"]
 reads = ["main_effects", "robustness"]
 
 # %%
@@ -45,7 +46,7 @@ notices.skipped(study, needs, estimator)
 # that touches no other is linked to the nearest one.
 
 # %%
-tables.table(study, spatial.graph_summary(study.cross_section(year)))
+tables.table(study, spatial.graph_summary(study.cross_section(year)), "Neighbours")
 
 # %% [markdown]
 # ## With and without
@@ -80,7 +81,7 @@ findings.neighbours(study, effects)
 # be near zero or a little below, since smoothing overshoots.
 
 # %%
-tables.table(study, spatial.residual_correlation(study, fits))
+tables.table(study, spatial.residual_correlation(study, fits), "How alike neighbours remain")
 
 # %% [markdown]
 # Their map shows where the outcome is higher or lower than the exposures and covariates predict.

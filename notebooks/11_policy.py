@@ -27,7 +27,8 @@ year = None  # the year of the outcome; None means the last
 estimator = "all"  # a name, or a list of names; "all" means the study's own
 
 # %% tags=["declarations"]
-needs = ["policies", "unit_effects", "reuse"]
+question = "What would a policy do?"
+needs = ["outcome", "policies", "unit_effects", "reuse"]
 reads = ["main_effects", "robustness"]
 
 # %%
@@ -38,7 +39,7 @@ from mobex import plots
 from mobex.analyses import gate, policy, targeting
 from mobex.plots.explorers import PolicyBuilder
 from mobex.prose import disclosure, notices, policies, scales
-from mobex.prose.text import heading, say
+from mobex.prose.text import own_page, say
 
 study = mobex.open_study(study, out)
 estimators = study.resolve_estimators(estimator, needs)
@@ -50,6 +51,11 @@ notices.skipped(study, needs, estimator)
 # The whole effect is split in two ways: by where the air is breathed, at home or away; and by where
 # people live, inside the targeted area or outside it. The last lines are the answers of simpler
 # models. If one of them points the other way, the result hangs on the choice of model.
+#
+# The maps show the change in each area's own rate. Pale blue around a cleaned area is the gain of
+# people who travel into it. An area is hatched where the model cannot tell its gain from a loss;
+# trees seldom can, even when the total is clear. A region or a group gains more if it is larger, or
+# has dirtier air to begin with.
 
 # %%
 # Pairs of a policy and its exposure set. One of your own is one more line, such as:
@@ -69,27 +75,17 @@ for one, exposures in chosen if estimators else []:
         study.fit(year, "basis", exposures, variant=name, **simpler[name]) for name in simpler
     ]
     for name in estimators:
-        cases.append(policy.assess(study, study.fit(year, name, exposures), one, others, groups))
+        fit, by_region = study.fit(year, name, exposures), study.is_last_year(year)
+        cases.append(policy.assess(study, fit, one, others, groups, by_region))
 effects = [scales.with_gains(study, case) for case in cases]
 study.record(mobex.combine(effects), "policy")
 
 # %%
 for case, rows in zip(cases, effects, strict=True):
-    display(heading(case.policy.name), policies.describe(study, rows))
+    display(own_page(case.policy.name), policies.describe(study, rows))
     display(plots.policy_effects(study, rows), policies.table(study, rows))
-
-# %% [markdown]
-# ## Who gains
-#
-# The maps show the change in each area's own rate. Pale blue around a cleaned area is the gain of
-# people who travel into it. An area is hatched where the model cannot tell its gain from a loss;
-# trees seldom can, even when the total is clear. The tables split the effect among the study's
-# groups of areas, and a group gains more if it is larger or has dirtier air to begin with.
-
-# %%
-for case, rows in zip(cases, effects, strict=True):
     display(plots.policy_gains(study, policy.by_area(study, case)))
-    display(policies.table(study, rows, subgroups=True))
+    display(policies.table(study, rows, "regions"), policies.table(study, rows, "subgroups"))
 
 # %% [markdown]
 # ## Where to act
@@ -98,7 +94,7 @@ for case, rows in zip(cases, effects, strict=True):
 # most good? Populous places come first, but a place that many people travel to ranks higher than
 # its residents alone would suggest. Those are the dots above the diagonal. Costs are not
 # considered, and visitors count only if the data can settle what the air away from home does.
-# Places are ranked on the page for `basis`.
+# Places are ranked on the page for smooth curves.
 
 # %%
 if "basis" in estimators:

@@ -21,6 +21,8 @@ out = None  # where results go; None means outputs/<name>
 year = None  # the year of the outcome; None means the last
 
 # %% tags=["declarations"]
+question = "Can it be trusted?"
+needs = ["outcome"]
 reads = ["main_effects", "panel_differencing"]
 
 # %%
@@ -95,7 +97,7 @@ effects, yearly, panels = (
     study.results.estimates(analysis, data.year)
     for analysis in ("robustness", "main_effects", "panel_differencing")
 )
-verdict.conclusion(study, effects, yearly, panels)
+verdict.conclusion(study, verdict.Evidence(effects, yearly, panels))
 
 # %% [markdown]
 # ## Other specifications

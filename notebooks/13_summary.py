@@ -6,11 +6,12 @@
 #     name: python3
 # ---
 
-# %% [markdown]
+# %% [markdown] tags=["interactive"]
 # # Summary
 #
-# People breathe the air of their home area, and of the places that they travel to. This report
-# estimates what a small change in pollution would do to their health, counting both.
+# The report's front page. It reads what the other notebooks have recorded, and fits the models of
+# the main table. The study file fixes the primary estimate: its `primary` comparison, its first
+# estimator and its first exposure set.
 
 # %% tags=["parameters"]
 study = "params/demo.yml"  # the study file
@@ -21,8 +22,31 @@ from IPython.display import display
 
 import mobex
 from mobex import plots
-from mobex.analyses import exposures, gate, panel, pooling, sensitivity, spatial, travel
-from mobex.prose import checks, data, findings, methods, notices, policies, scales, tables, verdict
+from mobex.analyses import (
+    data_prep,
+    disparities,
+    exposures,
+    gate,
+    panel,
+    pooling,
+    primary,
+    sensitivity,
+    spatial,
+    travel,
+)
+from mobex.prose import (
+    abstract,
+    checks,
+    data,
+    findings,
+    methods,
+    notices,
+    policies,
+    scales,
+    tables,
+    verdict,
+)
+from mobex.prose.disparities import describe
 from mobex.prose.text import heading
 from mobex.workbook.runs import not_run
 
@@ -33,78 +57,114 @@ totals = effects.query("part == 'total' and average == 'units' and scale == 'out
 headline, *other_sets = study.exposure_sets
 
 # %%
+# The columns of the main table. Each adds to the one before.
+models = {
+    "crude": {"column": "crude", "adjusted": False, "mobility": False, "spatial": False},
+    "adjusted": {"column": "with covariates", "mobility": False, "spatial": False},
+    "without_mobility": {
+        "column": "with neighbours" if study.is_spatial else "with covariates",
+        "mobility": False,
+    },
+    "full": {"column": "with mobility (full)"},
+}
+if not study.is_spatial:
+    del models["adjusted"]
+sections = primary.data(study, effects)
 pooled = scales.with_percent(study, pooling.estimate(study, effects, robustness), effects)
-study.record(pooled, "summary")
+rows = [primary.estimate(study, one, models) for one in sections]
+study.record(mobex.combine([*rows, pooled]), "summary")
 
 # %%
-both_panels = recorded("panel_differencing")
-display(findings.all_years(study, effects, headline))
-verdict.conclusion(study, robustness, effects, both_panels)
+summary, panels = recorded("summary"), recorded("panel_differencing")
+others = [recorded("sensitivity"), *map(study.results.table, ("positivity", "self_check"))]
+evidence = verdict.Evidence(robustness, effects, panels, *others)
+areas = exposures.by_area(study, None)
+comparison, gaps = exposures.compare(areas), disparities.gaps(study.results.table("disparities"))
+if study.has("outcome"):
+    display(abstract.of_effect(study, summary, sections, evidence))
+else:
+    display(abstract.of_exposure(study, comparison, gaps))
+
+# %% [markdown] tags=["needs-outcome"]
+# ## Main result
+#
+# Each model adds to the one before it. In a mixture, a pollutant's estimate holds the others fixed.
+# Every number extends the slope at the observed exposures to the amount that is quoted, as is the
+# convention; it does not describe so large a change. These are effects on areas, not on
+# individuals, and are causal only if no common cause of pollution and the outcome has been missed.
+
+# %%
+main = summary[summary["variant"].isin(models)]
+display(plots.main_estimates(study, main))
+abstract.main_table(study, main)
 
 # %% [markdown]
-# The estimators rest on different models, such as smooth curves (`basis`), regression trees
-# (`bart`) and weighting (`ipw`). A result on which they agree does not hinge on the form of one
-# model. (The paper's figure 9.)
+# ## Who was studied
+
+# %%
+last = study.cross_section()
+tables.table_one(study, data_prep.by_exposure(study, last), last.year)
+
+# %% [markdown] tags=["needs-outcome"]
+# ## Methods
+
+# %%
+methods.paragraph(study, effects)
+
+# %% [markdown] tags=["needs-outcome"]
+# ## How far to trust this
+
+# %%
+verdict.conclusion(study, evidence, headline, primary.of_set(summary, headline))
+
+# %% [markdown] tags=["needs-years"]
+# Areas can be compared with each other, or with themselves over time. Confounders reach each
+# comparison differently.
+
+# %% tags=["needs-years"]
+quoted = panel.of_all_years(panels)
+display(plots.comparisons(study, quoted))
+findings.comparisons(study, quoted)
+
+# %% [markdown]
+# The rest of this page is for a small shift in pollution, which stays within the data, and fits
+# each year apart. Several methods are used. A result on which they agree does not hinge on the form
+# of one model, but they share their covariates, so their agreement is no test for confounding. Nor
+# are the years independent confirmations, since the same areas recur. (The paper's figure 9.)
+
+# %%
+display(notices.estimators(effects["estimator"].unique()))
+findings.all_years(study, effects, headline)
 
 # %%
 headline_totals = totals[totals["exposures"] == headline]
 with_mobility = headline_totals.query("mobility and variant == 'main'")
-plots.across_years(study, with_mobility, "estimator", panels=["exposures", "model"])
-
-# %%
+display(plots.across_years(study, with_mobility, "estimator", panels=["exposures", "model"]))
 tables.estimates(study, with_mobility, ["year"], "estimator")
 
-# %% [markdown]
-# ## All years together
-#
-# This is the mean of the yearly estimates. The same areas recur, so its interval is wider than if
-# the years were independent. The effects for a unit and for an interquartile range extend the slope
-# at the observed exposures; in a mixture, one pollutant's is with the others held fixed.
-
-# %%
-findings.pooled(study, recorded("summary"))
+# %% tags=["needs-years"]
+findings.pooled(study, summary)
 
 # %% [markdown]
-# ## How far to trust this
-#
-# Each year's estimate is shown here under every specification; that year's robustness page has the
-# numbers, the placebos and the checks of the model.
+# Here is each estimate under every specification. The robustness page has the numbers, the placebos
+# and the checks of the model.
 
 # %%
 plots.specifications(study, robustness[robustness["exposures"] == headline])
 
-# %% [markdown]
-# - These are effects on areas, not on individuals, and they are causal only if the covariates hold
-#   every common cause of pollution and the outcome. The estimators share that assumption, so their
-#   agreement is no test of it.
-# - The same areas recur every year, so the years are not independent confirmations.
-
 # %%
-notices.spatial_errors(study, study.estimators)
+display(notices.spatial_errors(study, study.estimators))
+display(checks.positivity(study, study.results.table("positivity")))
+checks.self_check(study, study.results.table("self_check", study.years[-1]))
 
-# %%
-study
-
-# %%
-notices.gaps(study, not_run(study))
-
-# %% [markdown]
-# Does the shift stay within the data? This is the worst of all years.
-
-# %%
-checks.positivity(study, study.results.table("positivity"))
-
-# %% [markdown]
+# %% [markdown] tags=["needs-outcome"]
 # ## Does mobility change the answer?
 #
-# Each year has three estimates. Where the middle one, which adjusts for time at home but ignores
-# the air away, is close to the left one, exposure away adds little. The shift is the same in every
-# year. (The paper's figure 2.)
+# There are three estimates side by side. Where the middle one, which adjusts for time at home but
+# ignores the air away, is close to the left one, exposure away adds little. (The paper's figure 2.)
 
 # %%
-plots.across_years(study, headline_totals, "model", panels=["exposures", "estimator"])
-
-# %%
+display(plots.across_years(study, headline_totals, "model", panels=["exposures", "estimator"]))
 tables.estimates(study, headline_totals, ["year", "estimator"], "model")
 
 # %% [markdown]
@@ -113,12 +173,12 @@ tables.estimates(study, headline_totals, ["year", "estimator"], "model")
 # %%
 for name in other_sets:
     rows = totals[totals["exposures"] == name]
-    display(heading(name), findings.all_years(study, effects, name))
-    display(verdict.conclusion(study, robustness, effects, both_panels, name))
+    display(heading(study.called(name)), findings.all_years(study, effects, name))
+    display(verdict.conclusion(study, evidence, name, primary.of_set(summary, name)))
     display(plots.across_years(study, rows, "model", panels=["exposures", "estimator"]))
     display(tables.estimates(study, rows, ["year", "estimator"], "model"))
 
-# %% [markdown]
+# %% [markdown] tags=["needs-outcome", "needs-neighbours"]
 # ## Do neighbours change the answer?
 #
 # An estimate that moves far once neighbours are allowed for was resting on broad regional patterns,
@@ -126,11 +186,10 @@ for name in other_sets:
 
 # %%
 neighbours = spatial.labelled(recorded("spatial"))
-display(notices.skipped(study, ["neighbours"]))
 display(plots.across_years(study, neighbours, "series", panels=["estimator"]))
 tables.estimates(study, neighbours, ["year", "estimator"], "series")
 
-# %% [markdown]
+# %% [markdown] tags=["needs-outcome"]
 # ## Could confounding explain it?
 #
 # The intervals below allow for an unmeasured confounder as strong as a measured covariate: on
@@ -138,36 +197,34 @@ tables.estimates(study, neighbours, ["year", "estimator"], "series")
 # whichever covariate gives most. (The paper's figures 10 and 11.)
 
 # %%
-confounded = sensitivity.labelled(recorded("sensitivity"))
+confounded = sensitivity.labelled(evidence.sensitivity)
 display(plots.across_years(study, confounded, "series", panels=["estimator", "exposures"]))
 tables.estimates(study, confounded, ["exposures", "year", "estimator"], "series")
 
-# %% [markdown]
-# Changes within areas are free of confounders that stay the same, and comparisons within a region
-# and year are free of those that the region shares. (The paper's figure 5.)
+# %% [markdown] tags=["needs-panel_lags"]
+# Changes between two years are free of confounders that stay the same. (The paper's figure 5.)
 
 # %%
-by_lag = panel.by_lag(both_panels).query("mobility")
-display(notices.skipped(study, ["panel_lags", "regions"]))
+by_lag = panel.by_lag(panels).query("mobility")
 display(plots.across_years(study, by_lag, "series", panels=["exposures"]))
 display(tables.estimates(study, by_lag, ["exposures", "year"], "series"))
-findings.panels(study, both_panels)
+findings.panels(study, panels)
 
-# %% [markdown]
+# %% [markdown] tags=["needs-outcome"]
 # ## Who is most affected?
 #
-# A group that ranks high year after year is the more credible. Below the ranks are the groups at
-# the top and bottom of each list, and the difference between them. Only `bart` can find effects
-# that differ with the covariates. (The paper's figure 3.)
+# A group that ranks high year after year is the more credible. High and low are either side of that
+# year's median, which the page on subgroups gives. The table has each year's own first and last
+# group, and the difference between them. (The paper's figure 3.)
 
 # %%
 groups = recorded("gate")
-extremes = gate.extremes(groups)
 display(notices.skipped(study, ["subgroups"]), plots.ranks(study, gate.ranks(groups)))
-display(plots.across_years(study, extremes, "series", panels=["estimator"]))
-tables.estimates(study, extremes, ["estimator", "year"], "series")
+display(plots.across_years(study, gate.extremes(groups), "series", panels=["estimator"]))
+differences = groups.query("variant == 'difference'").assign(series="difference")
+tables.estimates(study, differences, ["estimator", "year", "group"], "series")
 
-# %% [markdown]
+# %% [markdown] tags=["needs-outcome", "needs-mixture"]
 # ## Which pollutants?
 #
 # Each is shifted alone, and then each named group, while the rest stay as they are. (The paper's
@@ -175,58 +232,63 @@ tables.estimates(study, extremes, ["estimator", "year"], "series")
 
 # %%
 parts = recorded("components")
-display(notices.skipped(study, ["mixture"]))
 display(plots.across_years(study, parts, "estimator", panels=["exposures", "policy"]))
 tables.estimates(study, parts, ["exposures", "policy", "year"], "estimator")
 
-# %% [markdown]
+# %% [markdown] tags=["needs-outcome"]
 # ## What would the policies do?
 #
-# Each year's policy page says what each one is, and who gains. Beside every answer stand simpler
-# models. Where one has the opposite sign, or a policy extrapolates, the number is marked, and
-# supports no conclusion.
+# Each policy has a page of its own in the menu, which says what it is and who gains. Beside every
+# answer stand simpler models. Where one has the opposite sign, or a policy extrapolates, the number
+# is marked, and supports no conclusion.
 
 # %%
 answers, scale = policies.totals(study, recorded("policy")), scales.for_policies(study)[1]
+own = answers.query("variant == 'main'")
 display(notices.skipped(study, ["policies"]))
-display(
-    plots.across_years(study, answers.query("variant == 'main'"), "estimator", ["policy"], scale)
-)
+display(plots.across_years(study, own, "estimator", ["policy"], scale))
 tables.estimates(study, answers, ["policy", "year"], "model", scale)
+
+# %% [markdown] tags=["needs-population_groups"]
+# ## Who is exposed?
+#
+# Each group's exposure is averaged over its people. The page on exposures has every gap.
+
+# %%
+display(plots.exposure_by_group(study, study.results.table("disparities", study.years[-1])))
+display(describe(study, gaps))
+plots.gap_trends(study, gaps)
 
 # %% [markdown]
 # ## Where people spend their time
 #
 # Mobility can matter only as far as people leave home (the paper's figure 13), and as far as the
-# air that they go to is different (figures 1 and 14, for the last year).
+# air that they go to is different (figures 1 and 14).
 
 # %%
 at_home = travel.time_at_home(study)
 display(plots.time_at_home(study, at_home), data.time_at_home(study, travel.by_region(at_home)))
 
 # %%
-areas = exposures.by_area(study, study.years[-1])
-comparison = exposures.compare(areas)
 display(plots.exposure_maps(study, areas), plots.home_against_away(study, areas, comparison))
 data.home_against_away(study, comparison)
 
-# %% [markdown]
+# %% [markdown] tags=["needs-years"]
 # Over the years, look for falling levels, and for whether home and away exposure drift apart.
 
-# %%
+# %% tags=["needs-years"]
 plots.exposure_trends(study, study.results.table("exposures"))
 
-# %% [markdown]
+# %% [markdown] tags=["needs-outcome"]
 # Errors in the flows matter little if the estimate stays near the dashed line when noise is added
 # to them. (The paper's figure 16.)
 
-# %%
+# %% tags=["needs-outcome"]
 plots.noisy_mobility(study, study.results.table("noisy_mobility", study.years[-1]))
 
 # %% [markdown]
-# ## Methods
-#
-# Written from this run's settings, as a start for your own.
+# ## About this run
 
 # %%
-methods.paragraph(study, effects)
+display(study)
+notices.gaps(study, not_run(study))

@@ -22,6 +22,8 @@ study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 
 # %% tags=["declarations"]
+question = "Can it be trusted?"
+needs = ["outcome"]
 requested_by = "cross_check"
 slow = True
 

@@ -1,6 +1,8 @@
 # SIMULATED data on real ZIP locations in New York and New England, with a known true effect.
 # To study your own data, replace `simulate` with `tables` and `flows`: see docs/study-file.md.
 name: demo
+title: Fine particles and deaths among older people
+description: A simulated cohort like Medicare's, in New York and New England.
 simulate: {units: 3000, years: 2003-2013}
 
 columns:
@@ -19,6 +21,20 @@ exposures:
   mixture: [bc, nh4, no3, om, so4]
   pm25: [pm25]
 units: {bc: µg/m³, nh4: µg/m³, no3: µg/m³, om: µg/m³, so4: µg/m³, pm25: µg/m³}
+report_per: {pm25: 10}
+labels:
+  {zip: ZIP codes, mixture: particle components, pm25: PM2.5, bc: black carbon, nh4: ammonium,
+   no3: nitrate, om: organic matter, so4: sulphate, beneficiaries: people, mean_age: mean age,
+   pct_female: "% female", pct_dual: "% on Medicaid", pct_white: "% white", mean_bmi: mean BMI,
+   pct_smokers: "% smokers", median_income: median income, median_house_value: median house value,
+   pct_poverty: "% in poverty", pct_no_highschool: "% without high school", log_density: log density,
+   pct_owner_occupied: "% owning their home", summer_temperature: summer temperature,
+   winter_temperature: winter temperature, summer_humidity: summer humidity,
+   winter_humidity: winter humidity, injuries_per_100: injuries}
+derive:
+  on_medicaid: beneficiaries * pct_dual / 100
+  not_on_medicaid: beneficiaries * (1 - pct_dual / 100)
+population_groups: {people on Medicaid: on_medicaid, others: not_on_medicaid}
 
 years: 2011-2013
 estimators: [basis, bart, ipw, dr]

@@ -5,6 +5,8 @@
 # Brief 30, doi:10.1016/j.dib.2020.105318. Commuting and shapes: US Census Bureau, with the matrix
 # by the epymorph team. The files below are third-party copies.
 name: us-cvd
+title: Fine particles and cardiovascular deaths in US counties
+description: Residents of all ages in the contiguous United States, with commuting for mobility.
 credit: >-
   Data: US EPA (Wyatt, Peterson, Wade, Neas and Rappold, 2020), and the US Census Bureau, with the
   commuting matrix by the epymorph team.
@@ -53,10 +55,24 @@ outcome: {label: cardiovascular deaths, kind: adjusted_rate, per: 100000}
 
 exposures: {pm25: [pm25]}
 units: {pm25: µg/m³}
+report_per: {pm25: 10}
+labels:
+  {FIPS: counties, pm25: PM2.5, population_2000: population in 2000, unemployment: "% unemployed",
+   income: median income, female_householder: "% female householders",
+   vacant_homes: "% vacant homes", owner_occupied: "% owning their home", poverty: "% in poverty",
+   healthfac_1999: health facilities in 1999,
+   01: Alabama, 04: Arizona, 05: Arkansas, 06: California, 08: Colorado, 09: Connecticut,
+   10: Delaware, 11: District of Columbia, 12: Florida, 13: Georgia, 16: Idaho, 17: Illinois,
+   18: Indiana, 19: Iowa, 20: Kansas, 21: Kentucky, 22: Louisiana, 23: Maine, 24: Maryland,
+   25: Massachusetts, 26: Michigan, 27: Minnesota, 28: Mississippi, 29: Missouri, 30: Montana,
+   31: Nebraska, 32: Nevada, 33: New Hampshire, 34: New Jersey, 35: New Mexico, 36: New York,
+   37: North Carolina, 38: North Dakota, 39: Ohio, 40: Oklahoma, 41: Oregon, 42: Pennsylvania,
+   44: Rhode Island, 45: South Carolina, 46: South Dakota, 47: Tennessee, 48: Texas, 49: Utah,
+   50: Vermont, 51: Virginia, 53: Washington, 54: West Virginia, 55: Wisconsin, 56: Wyoming}
 
 flows: {file: us_counties_2015_geo.npz, weight: commuters, ids: geoid,
         measures: people, time_away: 0.24}
-geometry: {file: cb_2019_us_county_20m.zip, unit: GEOID}
+geometry: {file: cb_2019_us_county_20m.zip, unit: GEOID, name: NAME}
 
 subgroups: [poverty, income]
 panel_lags: [6, 8, 10]

@@ -67,8 +67,12 @@ def test_simulation_based_calibration():
 
 
 def test_shrinkage_narrows_the_spillover(data):
-    tied, free = (mobex.fit(data, "basis", shrinkage=on) for on in (True, False))
-    assert tied.effect(SHIFT, "spillover").sd < 0.9 * free.effect(SHIFT, "spillover").sd
+    horseshoe, default, free = (
+        mobex.fit(data, "basis", **options).effect(SHIFT, "spillover").sd
+        for options in ({"away_sd": 0}, {}, {"shrinkage": False})
+    )
+    assert horseshoe < 0.9 * free
+    assert horseshoe < default < free
 
 
 def test_collinear_covariates_change_nothing(data):

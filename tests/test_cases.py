@@ -27,8 +27,13 @@ def test_singleton_category(case):
 
 def test_tiny_area(case):
     study = case("tiny-area")
-    effect = study.fit(None, "basis").effect(study.shift())
+    # The case's right answer is for the paper's prior, with straight lines for the covariates.
+    effect = study.fit(None, "basis", away_sd=0, covariate_curves=False).effect(study.shift())
     assert (effect.estimate, effect.lower, effect.upper) == pytest.approx((1.9, 1.2, 2.8), abs=0.15)
+    data = study.cross_section()
+    without = data.subset(data.population > data.population.min())
+    whole, rest = (study.fit_to(own, "basis").effect(study.shift()) for own in (data, without))
+    assert (whole.lower, whole.upper) == pytest.approx((rest.lower, rest.upper), abs=0.15)
 
 
 def test_omitted_counts(case):

@@ -64,7 +64,7 @@ def test_a_placebos_warning_reaches_every_place_that_its_estimate_does(files):
         pd.read_csv(study.out / "effects.csv"),
         pd.concat(mobex.read_results(study.out).values()),
     ):
-        rows = rows[rows["analysis"] != "robustness"]
+        rows = rows[~rows["analysis"].isin(["robustness", "self_check"])]
         assert list(rows["warning"].fillna("").str.contains(words)) == list(
             rows["year"].fillna(0) != 2001
         )

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -14,7 +16,6 @@ from mobex.estimators.bart.spatial import SpatialChain
 from mobex.estimators.bart.state import Data, Prior
 from mobex.estimators.basis import gibbs
 from mobex.estimators.basis.adjustment import Adjustment, flat_columns
-from mobex.estimators.basis.errors import _likely_cells
 from mobex.estimators.broad_patterns import Patterns
 from mobex.estimators.cholesky import Factor
 from mobex.estimators.convergence import Diagnostics
@@ -46,7 +47,10 @@ def test_a_few_cells_stand_for_the_whole_posterior(centre, sd, count):
     def height(cell):
         return -0.5 * ((cell - centre * (count - 1)) / sd) ** 2
 
-    cells, everywhere = np.array(_likely_cells(height, count)), np.arange(count)
+    cells, everywhere = (
+        np.array(Icar.likely_cells(Mock(cell_count=count), height)),
+        np.arange(count),
+    )
     means = [np.average(these, weights=np.exp(height(these))) for these in (cells, everywhere)]
     assert means[0] == pytest.approx(means[1], abs=0.35 * sd)
     assert len(set(np.diff(np.sort(cells)))) <= 1
@@ -88,7 +92,7 @@ def test_integrating_out_u_matches_dense_generalised_least_squares():
         np.testing.assert_allclose(errors, expected / weights, atol=1e-7)
         np.testing.assert_allclose(effects, spatial @ expected + levels @ slopes[1:3], atol=1e-6)
         log_density = (np.linalg.slogdet(precision)[1] - np.linalg.slogdet(information)[1]) / 2
-        columns = flat_columns(adjustment.regression, x)
+        columns = flat_columns(Regression(x, weights, icar.level), x)
         log_weight = smoother.log_weight - np.linalg.slogdet(smoother.products(columns))[1] / 2
         gaps.append(log_weight - np.log1p(smoother.ratio) - log_density)
         assert adjustment.freedom == SIZE - 5

@@ -4,9 +4,10 @@ import ast
 from dataclasses import dataclass
 from unittest.mock import patch
 
+import mobex
 from mobex.base.output import Output
+from mobex.plots.chart import Chart
 from mobex.plots.explorers import Explorer
-from mobex.plots.theme import Chart
 from mobex.workbook.notebooks import Notebook
 from studies import ROOT
 
@@ -37,7 +38,10 @@ def run_notebook(name, study, edit=("", ""), interactive=False, **parameters):
     """`edit` replaces some of its source, as a reader would."""
     (path,) = (ROOT / "notebooks").glob(f"??_{name}.py")
     notebook, variables, shown = Notebook.read(path), {}, []
-    cells = (notebook.content if interactive else notebook.for_batch()).cells
+    loaded = (
+        study if isinstance(study, mobex.Study) else mobex.load_study(study, parameters.get("out"))
+    )
+    cells = (notebook.content if interactive else notebook.for_batch(loaded)).cells
     assert any(edit[0] in cell.source for cell in cells)
 
     def display(*things):

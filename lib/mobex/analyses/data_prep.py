@@ -11,6 +11,10 @@ from mobex.core.join_report import SCOPE
 from mobex.study.study import Study
 
 THIRDS = ["lowest third", "middle third", "highest third"]
+SHARE = "% of areas with "
+# A quartile is the mean of so many areas around it, lest it be one area's own value.
+AROUND = 11
+QUARTILES = {"lower_quartile": 0.25, "median": 0.5, "upper_quartile": 0.75}
 
 
 def joins(study: Study) -> pd.DataFrame:
@@ -30,7 +34,7 @@ def lost_regions(study: Study) -> dict[str, list[str]]:
         return {}
     regions, lost = study.inputs.latest(column), defaultdict[str, set[str]](set)
     # A region that never has an outcome is no part of the study.
-    studied = set(regions[study.inputs.latest(study.settings.columns.outcome).notna()].dropna())
+    studied = set(regions[study.inputs.latest(study.inputs.columns.outcome).notna()].dropna())
     for year in study.years:
         report = study.selection(year).report
         for step in (step for step in report.steps if step.requirement not in SCOPE):
@@ -47,13 +51,26 @@ def _variables(study: Study, year: int | None) -> pd.DataFrame:
     for name, values in inputs.table(year, list(names)).items():
         if not pd.api.types.is_numeric_dtype(values):
             indicators = pd.get_dummies(values.dropna(), dtype=float)
-            values = 100 * indicators.add_prefix(f"% of areas with {name} ")
+            values = 100 * indicators.rename(columns=study.called)
+            values = values.add_prefix(f"{SHARE}{study.called(name)} ")
+        else:
+            values = values.rename(study.called(name))
         parts.append(values)
     return pd.concat(parts, axis=1).reindex(inputs.places)
 
 
+def _quartiles(values: pd.Series) -> pd.Series:
+    """Missing where they would rest on too few areas."""
+    ordered, found = np.sort(values.dropna().to_numpy(float)), dict.fromkeys(QUARTILES, np.nan)
+    for name, share in QUARTILES.items() if len(ordered) >= 4 * AROUND else ():
+        start = round(share * (len(ordered) - 1)) - AROUND // 2
+        near = ordered[start : start + AROUND]
+        if near.all() or not near.any():
+            found[name] = near.mean()
+    return pd.Series(found)
+
+
 def _described(groups: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """Means and SDs, which unlike medians and ranges are never one area's value."""
     parts = (
         pd.DataFrame(
             {
@@ -62,6 +79,7 @@ def _described(groups: dict[str, pd.DataFrame]) -> pd.DataFrame:
                 "mean": values.mean(),
                 "sd": values.std(),
                 "contributors": (values.abs() > 0).sum(),
+                **values.apply(_quartiles).T,
             }
         )
         for name, values in groups.items()
@@ -70,13 +88,21 @@ def _described(groups: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def by_exposure(study: Study, data: CrossSection) -> pd.DataFrame:
-    """Table 1: each `variable` among all analysed areas, and in each third of an exposure."""
-    values = _variables(study, data.year).loc[data.units]
-    values.insert(0, f"outcome: {study.scale.label}", study.scale.factor * data.outcome)
+    """Table 1: each `variable` among all analysed areas, and in each third of an exposure.
+
+    `missing` counts the study's areas, analysed or not, that lack it.
+    """
+    everywhere = _variables(study, data.year)
+    if study.has("outcome"):
+        outcome = study.inputs.table(data.year, [study.inputs.columns.outcome]).squeeze(axis=1)
+        everywhere.insert(0, f"outcome: {study.scale.label}", study.scale.factor * outcome)
+    values = everywhere.loc[data.units]
+    missing = everywhere.loc[data.units.append(data.join.left_out)].isna().sum()
     exposure = values[study.label(featured(study))]
     order = np.argsort(exposure.fillna(exposure.median()).to_numpy(), kind="stable")
     thirds = dict(zip(THIRDS, np.array_split(order, 3), strict=True))
     rows = _described({"all": values} | {name: values.iloc[own] for name, own in thirds.items()})
+    rows["missing"] = rows["variable"].map(missing)
     # With the whole, any two thirds give away the third.
     return rows.assign(siblings=rows["variable"].where(rows["column"] != "all"))
 

@@ -3,11 +3,13 @@
 import pandas as pd
 
 from mobex.base.ids import among
+from mobex.base.words import span
 from mobex.study.study import Study
 
 
 def by_area(study: Study, year: int | None) -> pd.DataFrame:
-    """`home` (W) and `away` (G), of each `exposure` in every `unit`, analysed or not."""
+    """For each `exposure` in every `unit`, analysed or not: `time_at_home` (tau), `home` (W),
+    `away` (G), and `experienced`, which is tau W + (1 - tau) G."""
     inputs, years = study.inputs, study.exposure_years(year)
     frames: dict[str, pd.DataFrame] = {}
     network, column = inputs.network(years), inputs.columns.region
@@ -17,6 +19,7 @@ def by_area(study: Study, year: int | None) -> pd.DataFrame:
         travelling = units[among(units, network.time_at_home.index)]
         away = network.mapping(travelling, places.index)(places.to_numpy())
         labels = {
+            "time_at_home": inputs.time_at_home(years).reindex(units),
             "region": inputs.latest(column)[units] if column else None,
             "analysed": among(units, study.selection(year, name).report.kept),
         }
@@ -24,7 +27,18 @@ def by_area(study: Study, year: int | None) -> pd.DataFrame:
             own = {"home": places[exposure][units], "away": values}
             frames.setdefault(exposure, pd.DataFrame(own | labels, units))
     areas = pd.concat(frames, names=["exposure", "unit"]).reset_index()
-    return areas.assign(year=study.resolve_year(year))
+    experienced = areas["away"] + areas["time_at_home"] * (areas["home"] - areas["away"])
+    return areas.assign(experienced=experienced, year=study.resolve_year(year))
+
+
+def of_all_years(study: Study) -> pd.DataFrame:
+    """`by_area` for each of the study's years, with the years whose exposure that is."""
+    columns = ["unit", "year", "exposure_years", "exposure", "time_at_home"]
+    yearly = (
+        by_area(study, year).assign(exposure_years=span(study.exposure_years(year)) if year else "")
+        for year in study.years
+    )
+    return pd.concat(yearly)[[*columns, "home", "away", "experienced"]]
 
 
 def compare(areas: pd.DataFrame) -> pd.DataFrame:

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from mobex.base import words
 from mobex.base.errors import InputError, examples, unknown
 from mobex.core import effects
-from mobex.core.caveats import caveats_of
 from mobex.core.contrasts import group_rows, labels_of
-from mobex.core.effects import TAIL, Effect
+from mobex.core.effects import Effect
 from mobex.core.fitting import Fit
 from mobex.core.policies import Policy
 from mobex.study.study import Study
@@ -21,23 +21,28 @@ from mobex.study.study import Study
 MOST_GROUPS = 100
 
 
-def _split(values: pd.Series, analysed: pd.Index) -> pd.Categorical:
-    """Numbers at the analysed areas' median, and text by the categories of all areas."""
-    name, own = values.name, values[analysed]
+def _split(study: Study, values: pd.Series, analysed: pd.Index) -> tuple[pd.Categorical, str]:
+    """Numbers at the analysed areas' median, and text by the categories of all areas.
+
+    With it, what counts as high.
+    """
+    name, own = study.called(str(values.name)), values[analysed]
     if not is_numeric_dtype(values):
         levels = pd.Categorical(own, pd.Categorical(values).categories)
-        return levels.rename_categories(lambda level: f"{name} {level}")
+        return levels.rename_categories(lambda level: f"{name} {level}"), ""
     median = own.median()
     # Ties at the median go low, unless that would leave nobody high.
     high = own >= median if median == own.max() else own > median
     codes = high.astype(int).where(own.notna(), -1)
-    return pd.Categorical.from_codes(codes, [f"low {name}", f"high {name}"])
+    cut = f"{'at least' if median == own.max() else 'above'} {words.number(float(median))}"
+    return pd.Categorical.from_codes(codes, [f"low {name}", f"high {name}"]), cut
 
 
 def groups(study: Study, year: int | None, columns: Sequence[str] | str | None = None) -> pd.Series:
     """Each area's cell among all combinations of the columns (by default the study's `subgroups`).
 
-    The result is categorical, and its categories include the cells that no area falls in.
+    The result is categorical, and its categories include the cells that no area falls in. Its
+    `attrs` have the `cut_points`.
     """
     columns = [columns] if isinstance(columns, str) else columns or study.settings.subgroups
     data = study.cross_section(year)
@@ -50,7 +55,8 @@ def groups(study: Study, year: int | None, columns: Sequence[str] | str | None =
                 f"but has no values for {data.year}."
             )
     table = study.inputs.table(data.year, columns).loc[data.units.append(data.join.left_out)]
-    splits = [_split(values, data.units) for _, values in table.items()]
+    found = {study.called(n): _split(study, values, data.units) for n, values in table.items()}
+    splits = [split for split, _ in found.values()]
     if (count := math.prod(len(split.categories) for split in splits)) > MOST_GROUPS:
         raise InputError(
             f"`subgroups` ({examples(columns)}) make {count:,} groups; the limit is {MOST_GROUPS}."
@@ -60,7 +66,9 @@ def groups(study: Study, year: int | None, columns: Sequence[str] | str | None =
     for split in splits:
         unlabelled = (codes < 0) | (split.codes < 0)
         codes = np.where(unlabelled, -1, codes * len(split.categories) + split.codes)
-    return pd.Series(pd.Categorical.from_codes(codes, cells), data.units, name="group")
+    labels = pd.Series(pd.Categorical.from_codes(codes, cells), data.units, name="group")
+    labels.attrs["cut_points"] = {name: cut for name, (_, cut) in found.items() if cut}
+    return labels
 
 
 def _difference(one: Effect, other: Effect) -> Effect:
@@ -85,10 +93,7 @@ def estimate(study: Study, fit: Fit, policy: Policy, cells: pd.Series) -> pd.Dat
     ranked = sorted(found, key=lambda name: -harm * found[name].estimate)
     rows = [fit.row(fit.effect(policy), policy=policy.name)]
     for rank, name in enumerate(ranked, 1):
-        # The summary picks its pair from the ranks of all years, so every pair is recorded.
-        gaps = {other: np.asarray(found[name].draws) - found[other].draws for other in ranked}
-        versus = {other: np.quantile(gap, [TAIL, 1 - TAIL]).tolist() for other, gap in gaps.items()}
-        rows.append(fit.row(found[name], policy=policy.name, group=name, rank=rank, versus=versus))
+        rows.append(fit.row(found[name], policy=policy.name, group=name, rank=rank))
     if len(ranked) > 1:
         gap, name = (
             _difference(found[ranked[0]], found[ranked[-1]]),
@@ -108,25 +113,12 @@ def ranks(recorded: pd.DataFrame) -> pd.DataFrame:
 
 
 def extremes(recorded: pd.DataFrame) -> pd.DataFrame:
-    """For each year: everyone, the first and last groups by mean rank, and their difference."""
+    """For each year: everyone, and the first and last groups by their mean rank."""
     rows = []
     for estimator, ranked in ranks(recorded).groupby("estimator"):
         highest, lowest = ranked["group"].iloc[[0, -1]]
-        own = recorded[recorded["estimator"] == estimator]
-        for _, year in own.groupby("year", dropna=False):
-            by_group = {
-                row["group"]: row for row in year.query("variant == 'main'").to_dict("records")
-            }
-            if highest == lowest or not {highest, lowest} <= by_group.keys():
-                continue
-            high, low = by_group[highest], by_group[lowest]
-            gap = {key: high[key] - low[key] for key in ("estimate", "truth") if key in high}
-            gap |= dict(zip(("lower", "upper"), high["versus"][lowest], strict=True))
-            series = {
-                "most harmed": high,
-                "all areas": by_group["all"],
-                "least harmed": low,
-                "difference": effects.with_caveats(high | gap, caveats_of(low)),
-            }
-            rows += [row | {"series": name} for name, row in series.items()]
-    return effects.frame(rows)
+        own = recorded[(recorded["estimator"] == estimator) & (recorded["variant"] == "main")]
+        series = {highest: "most harmed", "all": "all areas", lowest: "least harmed"}
+        for group, name in series.items() if highest != lowest else ():
+            rows.append(own[own["group"] == group].assign(series=name))
+    return effects.combine(rows)

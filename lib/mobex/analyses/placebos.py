@@ -58,4 +58,4 @@ def negative_control(study: Study, main: Linearised, shift: Shift, column: str) 
         row, sd = main.fit.row(Effect.refused("it has too few values this year", 0)), 1.0
     labels = {"variant": "negative_control", "group": column, "role": PLACEBO}
     row = effects.rescaled(row, 1 / sd, "control_sd") | labels
-    return effects.frame([row | {"choice": f"the negative control {column}"}])
+    return effects.frame([row | {"choice": f"the negative control {study.called(column)}"}])

@@ -10,6 +10,7 @@ from mobex.base.errors import NoChangeError
 from mobex.core import effects
 from mobex.core.caveats import Caveat
 from mobex.core.contrasts import PARTS, Part, contrast, group_rows, labels_of
+from mobex.core.cross_section import CrossSection
 from mobex.core.effects import Row
 from mobex.core.fitting import Fit
 from mobex.core.policies import Policy
@@ -18,6 +19,7 @@ from mobex.study import doubts
 from mobex.study.study import Study
 
 INSIDE, OUTSIDE = "inside the targeted area", "outside it"
+REGION, MOST_REGIONS = "within ", 100
 # Ways to divide the areas: in each, the positions of every group's.
 Splits = list[dict[str, np.ndarray]]
 
@@ -46,15 +48,25 @@ def of_year(
     return acting, unchanged
 
 
+def _reached_regions(study: Study, data: CrossSection, policy: Policy) -> dict[str, np.ndarray]:
+    """Those in which anyone's air changes, at home or away."""
+    if data.region is None or not 1 < data.region.nunique() <= MOST_REGIONS:
+        return {}
+    reached = np.count_nonzero(np.hstack(data.change(policy)), axis=1)
+    found = group_rows(data, data.region).items()
+    return {f"{REGION}{study.called(name)}": rows for name, rows in found if reached[rows].any()}
+
+
 def assess(
     study: Study,
     fit: Fit,
     policy: Policy,
     comparisons: Sequence[Fit] = (),
     cells: pd.Series | None = None,
+    by_region: bool = False,
 ) -> Assessment:
-    """Its parts, its effect inside and outside the targeted area and in any `cells`, and the totals
-    by simpler models. Those are filed under this fit's estimator, with their own `variant`."""
+    """Its parts, its effect inside and outside the targeted area in any `cells` and `by_region`,
+    and the totals by simpler models. Those are filed under this estimator, with their `variant`."""
     data = fit.data
     moved = data.change(policy)[0].any(axis=1)
     inside = moved if policy.where is None else policy.reaches(data.places.index)[data.place_rows]
@@ -65,9 +77,18 @@ def assess(
     subgroups = group_rows(data, cells) if cells is not None and cells.notna().any() else {}
     if subgroups:
         splits.append(subgroups)
+    regions = _reached_regions(study, data, policy) if by_region else {}
+    if regions:
+        splits.append(regions)
 
     def row(model: Fit, group: str, rows: np.ndarray, part: Part = "total") -> Row:
-        labels = {"policy": policy.name, "group": group, "part": part, "average": data.averages[-1]}
+        labels: Row = {
+            "policy": policy.name,
+            "group": group,
+            "part": part,
+            "average": data.averages[-1],
+        }
+        labels["is_region"] = group in regions
         slopes = labels_of(subgroups.values(), len(data)) if group in subgroups else None
         effect = model.group_effect(policy, rows, part, data.averages[-1], slopes)
         return model.row(effect, estimator=fit.estimator, fitted_by=model.estimator, **labels)

@@ -80,7 +80,9 @@ class Sensitivity:
                 like, bias = table.loc[table[rule].idxmax(), ["covariate", rule]]
                 effect = self._widened(bias)
                 if np.isinf(bias):
-                    effect = effect.with_caveats([Caveat("no_bound", {"covariate": like})])
+                    effect = effect.with_caveats(
+                        [Caveat("no_bound", {"covariate": fit.data.called(like)})]
+                    )
                 rows.append(fit.row(effect, variant=rule, like=like))
         robustness = robustness_value(self.effect.estimate, self.residual_sd, self.distance)
         ties = {"strength_with_exposures": strength[0], "strength_with_outcome": strength[1]}

@@ -74,5 +74,9 @@ def ranking(study: Study, fit: Fit, cut: Shift) -> pd.DataFrame:
     table = table.set_axis(data.units.rename("unit"))
     # A blank region would mark the areas whose rows are omitted.
     has_regions = data.region is not None and data.region.notna().all()
-    table = table.assign(region=data.region if has_regions else None, population=data.population)
+    table = table.assign(
+        region=data.region.map(study.called) if data.region is not None and has_regions else None,
+        population=data.population,
+    )
+    table["name"] = study.place_names.reindex(table.index)
     return table.assign(**columns_for(fit.effect(cut).caveats)).sort_values("rank")

@@ -23,7 +23,7 @@ def time_at_home(study: Study) -> pd.DataFrame:
         study.inputs.time_at_home(study.exposure_years()).reindex(_areas(study)).dropna().to_frame()
     )
     if column := study.settings.columns.region:
-        frame["region"] = study.inputs.latest(column)[frame.index]
+        frame["region"] = study.inputs.latest(column)[frame.index].map(study.called, "ignore")
     return frame
 
 

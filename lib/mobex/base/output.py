@@ -10,19 +10,19 @@ import pandas as pd
 # JupyterLab would otherwise typeset whatever stands between two dollar signs.
 NO_MATHS = "mathjax_ignore tex2jax_ignore"
 # Types that only the report reads. JupyterLab would show the usual ones itself.
-PDF, CSV = "application/x-mobex-pdf", "text/x-mobex-csv"
+PDF, CSV, PAGE = "application/x-mobex-pdf", "text/x-mobex-csv", "text/x-mobex-page"
 NEGATIVE_NUMBER = re.compile(r"[-\N{MINUS SIGN}](\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?%?", re.ASCII)
 
 
 def as_csv(frame: pd.DataFrame) -> str:
     """Labels come from the data, and a spreadsheet would run any that is a formula."""
-    headers = [_inert(str(column)) for column in frame.columns]
+    headers = [inert_cell(str(column)) for column in frame.columns]
     rows = frame.astype(object).to_numpy().tolist()
-    cells = pd.DataFrame([list(map(_inert, row)) for row in rows], None, headers, object)
+    cells = pd.DataFrame([list(map(inert_cell, row)) for row in rows], None, headers, object)
     return cells.to_csv(index=False, lineterminator="\n")
 
 
-def _inert(cell: object) -> object:
+def inert_cell(cell: object) -> object:
     if not isinstance(cell, str):
         return cell
     if NEGATIVE_NUMBER.fullmatch(cell):
@@ -38,10 +38,12 @@ class Output:
     html: str
     text: str
     csv: str = ""
+    starts_page: bool = False
 
     def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, object]]:
         data = {"text/html": self.html, "text/plain": self.text}
-        return data | ({CSV: self.csv} if self.csv else {}), {}
+        extras = {CSV: self.csv, PAGE: self.text if self.starts_page else ""}
+        return data | {kind: value for kind, value in extras.items() if value}, {}
 
     def __repr__(self) -> str:
         return self.text

@@ -1,4 +1,4 @@
-"""The words for each caveat, by its code. Changing them outdates no recorded result."""
+"""The words for each caveat and estimator. Changing them outdates no recorded result."""
 
 from typing import NamedTuple
 
@@ -53,4 +53,23 @@ WORDING = {
     ),
     "years_disagree": Wording("the years disagree in sign"),
     "unchecked": Wording("other specifications not tried"),
+}
+
+
+class Introduction(NamedTuple):
+    name: str
+    line: str
+
+
+ESTIMATORS = {
+    "basis": Introduction(
+        "smooth curves", "a Bayesian regression with a curve for each pollutant, at home and away"
+    ),
+    "bart": Introduction(
+        "regression trees", "many small trees, which find curves and interactions by themselves"
+    ),
+    "ipw": Introduction("weighting", "areas are reweighted until they resemble more polluted ones"),
+    "dr": Introduction("doubly robust", "weighting joined to a regression, and right if either is"),
+    "pymc": Introduction("smooth curves in PyMC", "the model of curves, sampled by other software"),
+    "pymc-bart": Introduction("trees in PyMC", "the model of trees, sampled by other software"),
 }

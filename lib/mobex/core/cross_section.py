@@ -2,7 +2,8 @@
 
 import copy
 import dataclasses
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Protocol, Self
 
@@ -73,6 +74,7 @@ class CrossSection(output.Summarised):
     region_effects: bool = False  # whether `basis` gives each region a level of its own
     earlier: "CrossSection | None" = None  # of the same units, if Y and X are changes since then
     selection: tuple[Caveat, ...] = ()  # on how the areas came to be chosen
+    labels: Mapping[str, str] = field(default_factory=dict)  # what a reader calls each column
 
     @property
     def units(self) -> pd.Index:
@@ -280,19 +282,28 @@ class CrossSection(output.Summarised):
         unknown = "cannot tell, since the flows hold only the study's own areas"
         return f"{share:.1%} or more; {unknown}" if share else unknown
 
+    def called(self, name: object) -> str:
+        return self.labels.get(str(name), str(name))
+
+    def _variables(self) -> dict[str, str]:
+        has_outcome = self.outcome.name not in self.home
+        return {
+            "Outcome": self.called(self.outcome.name) if has_outcome else "none",
+            "Exposures": ", ".join(map(self.called, self.home)),
+            "Covariates": ", ".join(map(self.called, self.covariates)) or "none",
+        }
+
     def summary(self) -> output.Output:
         facts = {
             "Areas": f"{len(self):,} of {len(self.join.kept) + len(self.join.left_out):,}",
-            "Outcome": self.outcome.name,
-            "Exposures": ", ".join(self.home.columns),
-            "Covariates": ", ".join(self.covariates.columns) or "none",
+            **self._variables(),
             "Mean time at home": f"{self.time_at_home.mean():.1%}",
             "Travel to places without exposure": self.travel_without_exposure,
         }
         if self.caveats:
             facts["Warning"] = in_words(self.caveats)
         when = "" if self.year is None else f", {self.year}"
-        return output.facts(f"Cross-section: {self.name}{when}", facts)
+        return output.facts(f"Cross-section: {self.called(self.name)}{when}", facts)
 
 
 def _covariates_of(units: pd.Index, covariates: pd.DataFrame) -> pd.DataFrame:

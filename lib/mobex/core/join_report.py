@@ -1,5 +1,6 @@
 """How many units each step of a join kept and lost, and why."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import pandas as pd
@@ -24,9 +25,12 @@ class JoinReport(output.Summarised):
     Only `steps` names the areas: a loss may mean few deaths, which a report must not tell.
     """
 
-    def __init__(self, units: pd.Index) -> None:
-        self.kept = units
+    def __init__(self, units: pd.Index, labels: Mapping[str, str] | None = None) -> None:
+        self.kept, self.labels = units, labels or {}
         self.steps = [Step("in any table", "", len(units), units[:0])]
+
+    def called(self, column: str) -> str:
+        return self.labels.get(column, column)
 
     def require(self, requirement: str, met: pd.Series, reason: str) -> None:
         """Keep the units for which `met`, indexed by unit, is true."""
@@ -39,7 +43,7 @@ class JoinReport(output.Summarised):
         steps = len(self.steps)
         for column, present in values.notna().items():
             if not present[self.kept].all():
-                self.require(requirement, present, f"no {column}{when}")
+                self.require(requirement, present, f"no {self.called(str(column))}{when}")
         if len(self.steps) == steps and len(values.columns):
             self.steps.append(Step(requirement, "", len(self.kept), self.kept[:0]))
 

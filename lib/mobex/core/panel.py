@@ -99,8 +99,6 @@ class Panel(CrossSection):
         facts = {
             "Years": span(self.years),
             "Areas": f"{len(self.areas):,}, in {len(self):,} rows",
-            "Outcome": self.outcome.name,
-            "Exposures": ", ".join(self.home.columns),
-            "Covariates": ", ".join(self.covariates.columns) or "none",
+            **self._variables(),
         }
-        return output.facts(f"Panel: {self.name}", facts)
+        return output.facts(f"Panel: {self.called(self.name)}", facts)

@@ -123,7 +123,7 @@ def caveats(
     """What the data themselves say against any estimate of a policy's effect."""
     found, states = list(data.caveats), contrast(data, policy, part, with_away=mobility is True)
     if names := _fixed_by_covariates(data, states.after.home - data.home.to_numpy()):
-        found.append(Caveat("not_identified", {"exposures": names}))
+        found.append(Caveat("not_identified", {"exposures": list(map(data.called, names))}))
     reach = support(data, mobility).check(states)
     if reach.change_beyond_edge > MOST_CHANGE_BEYOND_EDGE and not policy.is_probe:
         details = {"share": reach.change_beyond_edge, "of": "the change lands"}

@@ -124,6 +124,7 @@ class Flows(TableFile):
 
 class Geometry(TableFile):
     unit: IdColumns | None = None
+    name: str | None = None
     layer: str | None = None
     crs: str | None = None
     x: str | None = None

@@ -70,6 +70,20 @@ def read_geometry(settings: Geometry, folder: Folder, unit: str, units: pd.Index
     return _one_for_each(shapes, ids, units, settings.file)
 
 
+def read_names(settings: Geometry, folder: Folder, unit: str, units: pd.Index) -> pd.Series:
+    """What the column `settings.name` calls each of the `units`."""
+    parts, column = list[pd.Series](), settings.unit or unit
+    for path, *_ in folder.find(settings.file):
+        with reading(path, RuntimeError):
+            source = _read(path, settings, column)[0]
+        if settings.name not in source.frame:
+            raise InputError(
+                f"{path.name}: {unknown('column', settings.name, source.frame.columns)}"
+            )
+        parts.append(source.frame[settings.name].set_axis(spelled_like(source.ids(column), units)))
+    return pd.concat(parts).groupby(level=0).first().reindex(units)
+
+
 def shapes_in_frame(frame: gpd.GeoDataFrame | gpd.GeoSeries, units: pd.Index) -> gpd.GeoSeries:
     """`read_geometry`, for shapes in memory. Their ids are the unit column, or else the index."""
     if not isinstance(frame, gpd.GeoDataFrame | gpd.GeoSeries):

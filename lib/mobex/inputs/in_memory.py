@@ -38,6 +38,8 @@ def sections_of(
     categorical: Sequence[str] = (),
 ) -> list[CrossSection]:
     """One for each year that has any complete row."""
+    if not outcome:
+        raise InputError("`outcome` must name a column.")
     names = list(dict.fromkeys([exposures] if isinstance(exposures, str) else exposures))
     columns = {
         "unit": unit,

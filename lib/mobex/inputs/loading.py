@@ -69,7 +69,7 @@ def _roles(settings: Settings, more: Sequence[str]) -> Roles:
     assert settings.flows is not None
     chosen = [name for name in settings.restrict.where if name not in settings.outcome.strata]
     return Roles(
-        settings.columns,
+        settings.read_columns,
         settings.outcome,
         exposures=[*settings.all_exposures, *more],
         time_at_home=settings.flows.time_at_home,
@@ -99,7 +99,7 @@ def _try_other_files(settings: Settings, folder: Folder, faults: Faults) -> None
 
 def _read(settings: Settings, folder: Folder, cache: Path, more: Sequence[str]) -> Inputs:
     assert settings.flows is not None
-    columns, roles, faults = settings.columns, _roles(settings, more), Faults()
+    columns, roles, faults = settings.read_columns, _roles(settings, more), Faults()
     in_tables = {name: kind for name, kind in roles.in_files.items() if name not in settings.grids}
     with faults.gathered():
         tables = read_entries(settings.tables, folder, columns, in_tables, settings.outcome.strata)

@@ -31,13 +31,13 @@ class Roles:
         columns, outcome = self.columns, self.outcome
         by_kind: dict[str, Kind] = {"count": "count", "other": "outcome"}
         roles: list[tuple[Sequence[str | None], Kind]] = [
+            (self.exposures, "number"),
             ([columns.outcome], by_kind.get(outcome.kind, "rate")),
             (self.other_outcomes, "count" if outcome.kind == "count" else "outcome"),
-            (self.exposures, "number"),
-            ([columns.region], "label"),
+            ([columns.region, columns.name], "label"),
             ([self.time_at_home], "share"),
             ([columns.standard_error], "error"),
-            ([columns.population], "count"),
+            ([columns.population, *columns.head_counts], "count"),
             (self.categorical, "category"),
             ([*columns.covariates, *self.traits], "covariate"),
         ]

@@ -31,18 +31,20 @@ from mobex.inputs.limits import require_within
 from mobex.inputs.policy_schema import PolicySettings
 from mobex.inputs.yaml_files import read_yaml
 
-MOST_FORMULAS = 500
+MOST_FORMULAS, MOST_GROUPS = 500, 30
 
 
 class Columns(Section):
     unit: str
     year: str | None = None
-    outcome: str
+    outcome: str = ""
+    name: str | None = None
     population: str | None = None
     standard_error: str | None = None
     region: str | None = None
     region_prefix: PositiveInt | None = None
     covariates: Names = []
+    head_counts: Names = Field(default=[], exclude=True)  # those of `population_groups`
 
     @model_validator(mode="before")
     @classmethod
@@ -128,7 +130,7 @@ class Settings(Section):
     title: str = ""
     description: str = ""
     credit: str = ""
-    labels: dict[str, Name] = {}
+    labels: dict[str, Annotated[str, Field(min_length=1, max_length=120)]] = {}
     simulate: Simulation | None = None
     downloads: Downloads | None = None
     tables: Annotated[list[Table], BeforeValidator(listed)] = []
@@ -152,6 +154,7 @@ class Settings(Section):
     options: dict[str, dict[str, Any]] = {}
     spatial: bool | None = None
     subgroups: Names = []
+    population_groups: dict[str, str] = Field(default={}, max_length=MOST_GROUPS)
     components: dict[Name, SomeNames] = {}
     panel_lags: Annotated[list[PositiveInt], BeforeValidator(listed), AfterValidator(distinct)] = []
     policies: dict[Name, PolicySettings] = {}
@@ -167,7 +170,15 @@ class Settings(Section):
     @property
     def lags(self) -> list[int]:
         """By how many years exposure precedes the outcome; over several, it is averaged."""
-        return sorted(self.exposure_lag or [1 if self.columns.year else 0])
+        return sorted(self.exposure_lag or [1 if self.columns.year and self.columns.outcome else 0])
+
+    @property
+    def read_columns(self) -> Columns:
+        """The outcome's table says which areas a study is of; or else the first exposure's."""
+        outcome, groups = self.columns.outcome or self.all_exposures[0], self.population_groups
+        return self.columns.model_copy(
+            update={"outcome": outcome, "head_counts": [*groups.values()]}
+        )
 
     @property
     def all_exposures(self) -> list[str]:
@@ -208,6 +219,10 @@ class Settings(Section):
                 shapes or self.neighbours,
                 "`geometry` or `neighbours`",
             ),
+            ("outcome", self.outcome != Outcome(), columns.outcome, "`columns.outcome`"),
+            ("simulate", self.simulate, columns.outcome, "`columns.outcome`"),
+            ("columns.covariates", columns.covariates, columns.outcome, "`columns.outcome`"),
+            ("policies", self.policies, columns.outcome, "`columns.outcome`"),
             ("grids", self.grids, shapes, "`geometry`"),
             ("kind: count", self.outcome.kind == "count", columns.population, population),
             ("min_population", self.restrict.min_population, columns.population, population),

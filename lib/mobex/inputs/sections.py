@@ -1,7 +1,7 @@
 """From joined inputs to one year's cross-section: the areas analysed, and why not the rest."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -99,6 +99,7 @@ class Selection:
     name: str
     year: int | None = None
     lags: Sequence[int] = (0,)
+    labels: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     @cached_property
     def _years(self) -> list[int | None]:
@@ -135,7 +136,7 @@ class Selection:
     @cached_property
     def report(self) -> JoinReport:
         inputs, columns, table = self.inputs, self.columns, self._table
-        report, (in_table, in_region) = JoinReport(inputs.units), SCOPE
+        report, (in_table, in_region) = JoinReport(inputs.units, self.labels), SCOPE
         if inputs.restriction.regions:
             report.require(
                 in_region, inputs.in_regions(inputs.restriction.regions), "another region"
@@ -153,7 +154,9 @@ class Selection:
         report.require_values("covariates", table[columns.covariates])
         if columns.population:
             people = table[columns.population]
-            report.require("population", people > 0, f"no {columns.population}, or zero")
+            report.require(
+                "population", people > 0, f"no {report.called(columns.population)}, or zero"
+            )
             if fewest := inputs.restriction.min_population:
                 report.require("population", people >= fewest, f"fewer than {fewest:,g} people")
             if fewest := self.suppression.least_population:
@@ -230,4 +233,5 @@ class Selection:
             rate_per=inputs.outcome.per if columns.outcome == inputs.columns.outcome else None,
             outcome_years=inputs.outcome_years,
             selection=selection,
+            labels=self.labels,
         )

@@ -7,7 +7,7 @@ from mobex.inputs.schema import Settings
 
 def why_lacking(inputs: Inputs, settings: Settings, year: int) -> str:
     """Why a year cannot be analysed, or nothing if it can."""
-    columns = settings.columns
+    columns = inputs.columns
     own = [columns.outcome, columns.standard_error, *columns.covariates, columns.population]
     lagged = [*settings.all_exposures, inputs.time_at_home_column]
     needed = [(column, year) for column in own]

@@ -1,9 +1,20 @@
-"""Figures: a tidy frame goes in, with the study for its labels, and a figure comes out."""
+"""Figures: a tidy frame goes in, with the study for its labels, and a figure comes out.
+
+Each takes `ax`, to draw on axes of your own.
+"""
 
 from mobex.plots.checks import predictive_shape, residuals
 from mobex.plots.diagnostics import balance, density_ratios, trace
-from mobex.plots.effects import across_years, comparisons, curves, intervals, ranks, specifications
-from mobex.plots.exposures import exposure_trends, home_against_away
+from mobex.plots.effects import (
+    across_years,
+    comparisons,
+    curves,
+    intervals,
+    main_estimates,
+    ranks,
+    specifications,
+)
+from mobex.plots.exposures import exposure_by_group, exposure_trends, gap_trends, home_against_away
 from mobex.plots.maps import exposure_maps, policy_gains, spatial_effects
 from mobex.plots.policies import policy_effects, where_to_act
 from mobex.plots.sensitivity import confounding_contours, noisy_mobility
@@ -17,12 +28,15 @@ __all__ = [
     "confounding_contours",
     "curves",
     "density_ratios",
+    "exposure_by_group",
     "exposure_maps",
     "exposure_trends",
     "formula_against_simulation",
+    "gap_trends",
     "home_against_away",
     "intervals",
     "locality",
+    "main_estimates",
     "noisy_mobility",
     "policy_effects",
     "policy_gains",

@@ -4,7 +4,8 @@ import math
 
 import pandas as pd
 
-from mobex.plots.theme import INK, Chart, colour_of, figure, plain_log_ticks
+from mobex.plots.chart import Chart, figure
+from mobex.plots.theme import INK, colour_of, plain_log_ticks
 from mobex.study.study import Study
 
 

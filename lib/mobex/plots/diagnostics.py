@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 
-from mobex.plots.theme import INK, Chart, colour_of, figure
+from mobex.plots.chart import Chart, figure
+from mobex.plots.theme import INK, colour_of
 from mobex.study.study import Study
 
 
@@ -28,7 +29,7 @@ def density_ratios(study: Study, ratios: pd.DataFrame) -> Chart:
 def trace(study: Study, chains: pd.DataFrame) -> Chart:
     """From `diagnostics.chains`: each chain's path and distribution."""
     title, quantities = chains["fit"].iloc[0], chains.groupby("quantity", sort=False)
-    chart = Chart(study, f"Trace plots of {title}", 4.0)
+    chart = Chart(study, f"Trace plots: {title}", 4.0)
     panels = chart.subplots(2, 2, sharex="col", sharey="row", width_ratios=[5, 1])
     ends = [colour_of(chains["estimator"].iloc[0]), INK]
     colours = sns.blend_palette(ends, max(chains["chain"].max(), 2))
@@ -50,7 +51,7 @@ def trace(study: Study, chains: pd.DataFrame) -> Chart:
 def balance(study: Study, gaps: pd.DataFrame) -> Chart:
     """From `diagnostics.balance`: how well weighted areas resemble the shifted ones."""
     title, colour = gaps["fit"].iloc[0], colour_of(gaps["estimator"].iloc[0])
-    chart = Chart(study, f"Balance and weights of {title}", max(3, 1.3 + 0.19 * len(gaps)))
+    chart = Chart(study, f"Balance and weights: {title}", max(3, 1.3 + 0.19 * len(gaps)))
     means, variances, sizes = chart.panels(3, width_ratios=[1.3, 1, 1])
     line = np.arange(len(gaps))
     means.scatter(gaps["unweighted"], line, facecolor="none", edgecolor=INK, label="unweighted")

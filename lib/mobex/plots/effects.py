@@ -10,10 +10,14 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from mobex.analyses.primary import FULL
 from mobex.base.output import Output
 from mobex.core.caveats import caveats_of
-from mobex.plots.theme import INK, PLACE_COLOURS, Chart, colour_of, figure
-from mobex.prose.tables import quoted_scale, with_models
+from mobex.plots.chart import Chart, figure
+from mobex.plots.theme import INK, PLACE_COLOURS, colour_of
+from mobex.prose import abstract
+from mobex.prose.names import of_estimator
+from mobex.prose.tables import BY, quoted_scale, with_models
 from mobex.prose.text import amounts_in_words, is_in_doubt
 from mobex.study.doubts import SPECIFICATION
 from mobex.study.outcome_scale import OutcomeScale
@@ -108,7 +112,9 @@ def intervals(
     )
     effects = effects.assign(position=position, marker="o", shade=1.0)
     groups = effects.groupby(panels, sort=False)
-    chart = Chart(study, f"Effects with 95% intervals, by {by}", 1.5 + 0.3 * len(names))
+    chart = Chart(
+        study, f"{scale.title} by {BY.get(by, by)}, with 95% intervals", 1.5 + 0.3 * len(names)
+    )
     for axes, (name, rows) in zip(chart.panels(len(groups), sharey=True), groups, strict=True):
         _draw(axes, scale, rows, reach=0.42, upright=False)
         axes.set(title=name, ylim=(len(names) - 0.5, -0.5))
@@ -118,12 +124,36 @@ def intervals(
     return chart
 
 
-def comparisons(study: Study, quoted: pd.DataFrame) -> Chart | Output:
+def comparisons(study: Study, quoted: pd.DataFrame, *, ax: Any = None) -> Chart | Output:
     """From `panel.of_all_years`: the three comparisons, and the usual model."""
     scale = quoted_scale(study, quoted)
     titles = {name: f"For {amounts_in_words(study, name)}" for name in study.exposure_sets}
     rows = quoted.assign(panel=quoted["exposures"].map(titles).str.wrap(70 // len(titles)))
-    return intervals(study, rows, "series", "panel", scale, name_estimators=False)
+    return intervals(study, rows, "series", "panel", scale, name_estimators=False, ax=ax)
+
+
+@figure
+def main_estimates(study: Study, summary: pd.DataFrame) -> Chart:
+    """From `primary.estimate`: each pollutant's effect, from the crude model to the full one."""
+    rows, handles = _styled(abstract.lines(study, summary), "column")
+    line, exposures = pd.factorize(rows["exposure"])
+    is_full = rows["variant"] == FULL
+    rows = rows.assign(
+        position=line + 0.7 * ((rows["slot"] + 0.5) / len(handles) - 0.5),
+        shade=np.where(is_full, 1.0, 0.45),
+    )
+    for handle in handles:
+        handle.set_alpha(1.0 if handle.get_label() in set(rows["column"][is_full]) else 0.45)
+    scale, height = quoted_scale(study, rows), 1.7 + 0.14 * len(rows)
+    chart = Chart(
+        study, f"{scale.title} for each pollutant, from the crude model to the full one", height
+    )
+    axes = chart.subplots()
+    _draw(axes, scale, rows, 0.4 / len(handles), upright=False)
+    axes.set_yticks(range(len(exposures)), exposures)
+    axes.set(ylim=(len(exposures) - 0.5, -0.5), xlabel=f"{scale.title}, with 95% interval")
+    _legend(chart, rows, handles)
+    return chart
 
 
 @figure
@@ -144,9 +174,8 @@ def across_years(
     across = min(max(1, SLOTS // (len(years) * (len(handles) + 1))), len(groups), 4)
     down = math.ceil(len(groups) / across)
     across = math.ceil(len(groups) / down)
-    chart = Chart(
-        study, f"Effects with 95% intervals in each year, by {series}", max(3.7, 1 + 2.2 * down)
-    )
+    description = f"{scale.title} by year and {BY.get(series, series)}, with 95% intervals"
+    chart = Chart(study, description, max(3.7, 1 + 2.2 * down))
     grid = chart.wrapped_panels(len(groups), across, sharey=True)
     for axes, (labels, rows) in zip(grid, groups, strict=True):
         _draw(axes, scale, rows, reach=0.55 * step, upright=True)
@@ -184,7 +213,7 @@ def specifications(study: Study, robustness: pd.DataFrame) -> Chart:
     when = f"; {years[0]} to {years[-1]} from the top of each line" if len(years) > 1 else ""
     axes.set(
         ylim=(len(names) - 0.5, -0.5),
-        title=rows["exposures"].iloc[0] + when,
+        title=study.called(rows["exposures"].iloc[0]) + when,
         xlabel=study.scale.title,
     )
     _legend(chart, rows, [])
@@ -237,7 +266,9 @@ def ranks(study: Study, ranked: pd.DataFrame) -> Chart:
             ax=axes,
         )
         axes.set(
-            title=f"Rank by {name} (1 is where more pollution does most harm)", xlabel="", ylabel=""
+            title=f"Rank by {of_estimator(str(name))} (1 is where more pollution does most harm)",
+            xlabel="",
+            ylabel="",
         )
         axes.tick_params(rotation=0)
     return chart

@@ -17,10 +17,10 @@ from mobex.base.output import NO_MATHS, NOTHING, Output
 from mobex.base.progress import watched_shell
 from mobex.core.contrasts import PARTS
 from mobex.core.policies import Cap, Scale, Shift
+from mobex.plots.chart import Chart
 from mobex.plots.effects import intervals
 from mobex.plots.maps import exposure_maps
 from mobex.plots.policies import policy_effects
-from mobex.plots.theme import Chart
 from mobex.prose import disclosure, policies, scales
 from mobex.prose.text import quote, say
 from mobex.study.study import Study

@@ -1,13 +1,17 @@
 """Figures that compare exposure at home with exposure away."""
 
+import math
+
 import pandas as pd
 import seaborn as sns
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from mobex.analyses.exposures import featured
-from mobex.base.output import Output
-from mobex.plots.theme import INK, PALETTE, PLACE_COLOURS, Chart, figure
+from mobex.base.output import NOTHING, Output
+from mobex.plots.chart import Chart, figure
+from mobex.plots.theme import INK, PALETTE, PLACE_COLOURS
 from mobex.prose.disclosure import screen
+from mobex.prose.disparities import HEADINGS
 from mobex.prose.text import say
 from mobex.study.study import Study
 
@@ -78,10 +82,53 @@ def exposure_trends(study: Study, comparisons: pd.DataFrame) -> Chart | Output:
     sns.lineplot(rows, y="correlation", ax=correlations, **look)
     sns.move_legend(correlations, "center left", bbox_to_anchor=(1, 0.5), title=None)
     levels.set(ylabel=f"Mean at home, relative to {rows['year'].min()}")
-    levels.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    levels.yaxis.set_major_formatter(lambda share, _: f"{100 * share:zg}%")
     correlations.set(ylabel="Correlation of home with away")
     for axes in (levels, correlations):
         last = ", last of those averaged" if len(study.settings.lags) > 1 else ""
         axes.set(xlabel=f"Year of the exposure{last}")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    return chart
+
+
+@figure
+def exposure_by_group(study: Study, groups: pd.DataFrame) -> Chart:
+    """From `disparities.by_group`, for one year: a panel for each exposure."""
+    panels, names = groups.groupby("exposure", sort=False), list(groups["group"].unique())
+    across = min(3, len(panels))
+    height = 0.7 + math.ceil(len(panels) / across) * (0.9 + 0.3 * len(names))
+    chart = Chart(study, "Each group's mean exposure at home, away and as experienced", height)
+    grid = chart.wrapped_panels(len(panels), across, sharey=True)
+    colours = [*PLACE_COLOURS.values(), PALETTE[1]]
+    for axes, (exposure, rows) in zip(grid, panels, strict=True):
+        for (place, label), colour, marker in zip(HEADINGS.items(), colours, "o^D", strict=True):
+            lines = rows["group"].map(names.index)
+            axes.plot(rows[place], lines, marker, color=colour, markersize=4.5, label=label)
+        axes.set_yticks(range(len(names)), names)
+        axes.set(xlabel=study.label(exposure), ylim=(len(names) - 0.5, -0.5))
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+    chart.legend(*grid[0].get_legend_handles_labels(), loc="outside upper left", ncols=3)
+    return chart
+
+
+@figure
+def gap_trends(study: Study, gaps: pd.DataFrame) -> Chart | Output:
+    """From `disparities.gaps`: over the years, the gap that is widest on average at home."""
+    if gaps["year"].nunique() < 2:
+        return NOTHING
+    panels = gaps.groupby("exposure", sort=False)
+    across = min(3, len(panels))
+    description = "The widest gap between groups in each year, at home and as experienced"
+    chart = Chart(study, description, 0.8 + 2.2 * math.ceil(len(panels) / across))
+    grid = chart.wrapped_panels(len(panels), across)
+    for axes, (exposure, rows) in zip(grid, panels, strict=True):
+        pair = list(rows.groupby(["more_exposed", "less_exposed"])["home"].sum().idxmax())
+        rows = rows[rows["more_exposed"].isin(pair) & rows["less_exposed"].isin(pair)]
+        signs = rows["more_exposed"].map(dict(zip(pair, (1, -1), strict=True)))
+        for place, colour in {"home": PLACE_COLOURS["at home"], "experienced": PALETTE[1]}.items():
+            years = rows["year"].astype(int)
+            axes.plot(years, signs * rows[place], "o-", color=colour, ms=3, label=HEADINGS[place])
+        axes.set(title=" less ".join(pair), xlabel="Year", ylabel=study.label(exposure))
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    chart.legend(*grid[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
     return chart

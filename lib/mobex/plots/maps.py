@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import CenteredNorm, FuncNorm, Normalize
 from matplotlib.patches import Patch
+from scipy.ndimage import binary_dilation
 from scipy.special import ndtri
 
 from mobex.analyses.exposures import featured
@@ -15,12 +16,14 @@ from mobex.base.errors import InputError, unknown
 from mobex.base.output import Output
 from mobex.core.effects import TAIL
 from mobex.plots.canvas import canvas
-from mobex.plots.theme import Chart, figure
+from mobex.plots.chart import Chart, figure
 from mobex.prose import disclosure
+from mobex.prose.names import of_estimator
 from mobex.prose.text import brief_caveats, say
 from mobex.study.study import Study
 
 UNCERTAIN = "is uncertain"
+BORDER = (50, 50, 50, 255)
 # In pixels of the map.
 HATCH_SPACING, HATCH_WIDTH = 24, 6
 NO_GEOMETRY = say(
@@ -34,6 +37,19 @@ def _ticks(norm: object) -> list[float] | None:
     if not isinstance(norm, FuncNorm):
         return None
     return [float(f"{value:.1g}") for value in norm.inverse(np.linspace(0.1, 0.9, 5)).round(12)]
+
+
+def _regional_borders(study: Study, ids: pd.Index, pixels: np.ndarray) -> np.ndarray:
+    """The pixels where two regions meet. None, if an area has no region: it would stand out."""
+    column, borders = study.settings.columns.region, np.zeros(pixels.shape, bool)
+    if not column or (regions := study.inputs.latest(column).reindex(ids)).isna().any():
+        return borders
+    codes = np.append(pd.factorize(regions)[0], -1)[pixels]
+    for own, marks in ((codes, borders), (codes.T, borders.T)):
+        meet = (own[1:] != own[:-1]) & (own[1:] >= 0) & (own[:-1] >= 0)
+        marks[1:] |= meet
+        marks[:-1] |= meet
+    return binary_dilation(borders, iterations=1) if max(pixels.shape) > 1500 else borders
 
 
 def _maps(
@@ -62,6 +78,7 @@ def _maps(
     tallness = np.clip(pixels.shape[0] / pixels.shape[1], 0.4, 1.2)
     chart = Chart(study, description, 1.2 + min(5.0, 8.4 * tallness / values.shape[1]))
     panels, pixels = chart.panels(values.shape[1]), pixels[:: values.shape[1], :: values.shape[1]]
+    borders = _regional_borders(study, ids, pixels)
     for axes, (title, column) in zip(panels, values.items(), strict=True):
         # The last colour, which is clear, is for the pixels of no area.
         colours = scale.to_rgba(np.ma.masked_invalid(np.append(column, np.nan)), bytes=True)
@@ -69,6 +86,7 @@ def _maps(
         if hatched.any():
             diagonal = np.add.outer(*map(np.arange, pixels.shape)) % HATCH_SPACING < HATCH_WIDTH
             image[diagonal & np.append(hatched, False)[pixels]] = 255
+        image[borders] = BORDER
         axes.imshow(image, interpolation="nearest")
         axes.set_title(textwrap.fill(title, 100 // len(panels)))
         axes.set_axis_off()
@@ -95,10 +113,10 @@ def exposure_maps(
     areas = areas[areas["exposure"] == exposure].set_index("unit")
     areas = areas if region is None else areas[areas["region"] == region]
     where = f" in {region}" if region else ""
-    values = areas[["home", "away"]].set_axis([f"At home (W){where}", f"Away (G){where}"], axis=1)
+    values = areas[["home", "away"]].set_axis([f"At home{where}", f"Away{where}"], axis=1)
     # A few extreme areas would otherwise take up the whole scale.
     scale = ScalarMappable(Normalize(*values.stack().quantile([0.01, 0.99])), "viridis")
-    description = f"Maps of {exposure} at home and away{where}"
+    description = f"Maps of {study.called(exposure)} at home and away{where}"
     return _maps(study, values, scale, study.label(exposure), description, areas["year"].iloc[0])
 
 
@@ -123,7 +141,7 @@ def policy_gains(study: Study, areas: pd.DataFrame) -> Chart | Output:
 @figure
 def spatial_effects(study: Study, areas: pd.DataFrame) -> Chart | Output:
     """From `spatial.effects_by_area`, which reaches a figure only as the means of pools."""
-    title = f"Spatial effects, by {areas['estimator'].iloc[0]}"
+    title = f"Spatial effects, by {of_estimator(areas['estimator'].iloc[0])}"
     values = study.scale.factor * areas["estimate"]
     scale = ScalarMappable(
         CenteredNorm(halfrange=values.abs().quantile(0.99)), _red_for_harm(study)

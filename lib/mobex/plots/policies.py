@@ -1,22 +1,24 @@
 """Figures of policies and of where to act."""
 
+from typing import Any
+
 import pandas as pd
 
 from mobex.base.output import NOTHING, Output
+from mobex.plots.chart import Chart, figure
 from mobex.plots.effects import intervals
-from mobex.plots.theme import INK, Chart, colour_of, figure, plain_log_ticks
+from mobex.plots.theme import INK, colour_of, plain_log_ticks
 from mobex.prose import scales
 from mobex.prose.policies import OVERVIEW, TOP, lines
 from mobex.study.study import Study
 
 
-def policy_effects(study: Study, rows: pd.DataFrame) -> Chart | Output:
+def policy_effects(study: Study, rows: pd.DataFrame, *, ax: Any = None) -> Chart | Output:
     """One policy's whole effect, its parts, who gets it, and what the simpler models say."""
     rows = lines(study, rows[rows["group"].isin(OVERVIEW)])
     rows = rows.assign(estimator=rows["fitted_by"])
-    return intervals(
-        study, rows, "line", "policy", scales.for_policies(study)[1], name_estimators=False
-    )
+    scale = scales.for_policies(study)[1]
+    return intervals(study, rows, "line", "policy", scale, name_estimators=False, ax=ax)
 
 
 @figure

@@ -6,7 +6,8 @@ import seaborn as sns
 from matplotlib.ticker import MaxNLocator
 
 from mobex.analyses.noisy_mobility import KINDS
-from mobex.plots.theme import INK, Chart, colour_of, figure
+from mobex.plots.chart import Chart, figure
+from mobex.plots.theme import INK, colour_of
 from mobex.study.study import Study
 
 LABELLED = 3

@@ -4,7 +4,8 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.lines import Line2D
 
-from mobex.plots.theme import INK, PALETTE, Chart, themed
+from mobex.plots.chart import Chart, themed
+from mobex.plots.theme import INK, PALETTE
 
 MSE_CAP = 5
 

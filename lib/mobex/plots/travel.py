@@ -5,7 +5,8 @@ import seaborn as sns
 from matplotlib.ticker import PercentFormatter
 
 from mobex.analyses.travel import EVERYWHERE, MOST_TRAVEL
-from mobex.plots.theme import INK, PALETTE, Chart, figure, plain_log_ticks
+from mobex.plots.chart import Chart, figure
+from mobex.plots.theme import INK, PALETTE, plain_log_ticks
 from mobex.study.study import Study
 
 

@@ -1,5 +1,7 @@
 """What the checks found: positivity, confounding, noise, placebos and influence."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -9,7 +11,8 @@ from mobex.core.caveats import caveats_of
 from mobex.core.effects import excludes_zero
 from mobex.core.positivity import EDGE, MOST_BEYOND_EDGE
 from mobex.prose.disclosure import screened
-from mobex.prose.tables import laid_out
+from mobex.prose.names import of_estimator
+from mobex.prose.tables import laid_out, numbers
 from mobex.prose.text import quote, say
 from mobex.study import doubts
 from mobex.study.study import Study
@@ -28,7 +31,8 @@ def positivity(study: Study, checks: pd.DataFrame) -> Output:
             else f"No part of the effect passes the limit of {MOST_BEYOND_EDGE:.0%}."
         )
         sentences.append(
-            f"{name}: the whole shift puts {worst.iloc[0]:.1%} of areas beyond the edge of the "
+            f"{study.called(name)}: the whole shift puts {worst.iloc[0]:.1%} of areas beyond the "
+            "edge of the "
             f"data, where {1 - EDGE:.0%} lie without any shift. {verdict}"
         )
         caveats = (caveat for row in rows.to_dict("records") for caveat in caveats_of(row))
@@ -48,23 +52,30 @@ def confounding(study: Study, effects: pd.DataFrame) -> Output:
     for (estimator, exposures), rows in effects.groupby(["estimator", "exposures"], sort=False):
         rows = rows.set_index("variant")
         sentence = (
-            f"By {estimator}, a confounder that explained {rows['robustness_value'].iloc[0]:.1%} "
+            f"By {of_estimator(estimator)}, a confounder that explained "
+            f"{rows['robustness_value'].iloc[0]:.1%} "
             f"of what is left of both the exposures and the outcome could bring the effect of "
-            f"{exposures} to zero. "
+            f"{study.called(exposures)} to zero. "
         )
         if len(rows) == 1:
             sentences.append(sentence + "The study has no covariate to compare that with.")
             continue
         plain, worst = rows.loc["benchmark"], rows.loc["worst_case"]
         sentence += (
-            f"By the plain benchmark, one like {plain['like']} would do most: it gives "
+            f"By the plain benchmark, one like {study.called(plain['like'])} would do most: it "
+            "gives "
             f"{quote(plain, factor)} {study.scale.label}, which "
             f"{'excludes' if excludes_zero(plain) else 'includes'} zero. "
         )
         if np.isinf(worst["upper"]):
-            sentence += f"The worst case has no bound, for a confounder like {worst['like']}."
+            sentence += (
+                f"The worst case has no bound, for a confounder like {study.called(worst['like'])}."
+            )
         else:
-            sentence += f"The worst case, for one like {worst['like']}, is {quote(worst, factor)}."
+            sentence += (
+                f"The worst case, for one like {study.called(worst['like'])}, is "
+                f"{quote(worst, factor)}."
+            )
         sentences.append(sentence)
     return say(*sentences)
 
@@ -75,7 +86,7 @@ def confounders(study: Study, by_covariate: pd.DataFrame) -> Output:
     rows, factor = by_covariate.set_index("covariate"), study.scale.factor
     worst = factor * rows["worst_case"]
     columns = {
-        "leaving it out moves basis by": factor * rows["moves_estimate"],
+        "leaving it out moves the estimate by": factor * rows["moves_estimate"],
         "R² with exposures": rows["with_exposures"].map("{:.3f}".format),
         "R² with outcome": rows["with_outcome"].map("{:.3f}".format),
         "bias by the plain benchmark": factor * rows["benchmark"],
@@ -83,7 +94,9 @@ def confounders(study: Study, by_covariate: pd.DataFrame) -> Output:
     }
     name = f"{rows['estimator'].iloc[0]}, {rows['exposures'].iloc[0]}"
     return laid_out(
-        pd.DataFrame(columns), f"{name}: a confounder like each covariate, in {study.scale.label}"
+        study,
+        pd.DataFrame(columns),
+        f"{name}: a confounder like each covariate, in {study.scale.label}",
     )
 
 
@@ -104,18 +117,17 @@ def noisy_mobility(study: Study, replicates: pd.DataFrame) -> Output:
 
 @screened
 def placebo_table(study: Study, rows: pd.DataFrame) -> Output:
-    lines = []
-    for _, row in rows.iterrows():
-        is_own = row["scale"] == "outcome"
-        lines.append(
-            {
-                "exposures": row["exposures"],
-                "placebo": row["choice"],
-                "effect of the shift": quote(row, study.scale.factor if is_own else 1.0),
-                "in": study.scale.label if is_own else "SDs of the control",
-            }
-        )
-    return laid_out(pd.DataFrame(lines), "Effects that should be zero, with 95% intervals")
+    is_own = rows["scale"] == "outcome"
+    factors = is_own.map({True: study.scale.factor, False: 1.0})
+    units = is_own.map({True: study.scale.label, False: "SDs of the control"})
+    labels = rows[["exposures", "choice"]].rename(columns={"choice": "placebo"})
+    quoted = [quote(row, factor) for (_, row), factor in zip(rows.iterrows(), factors, strict=True)]
+    return laid_out(
+        study,
+        labels.assign(**{"effect of the shift": quoted, "in": units}),
+        "Effects that should be zero, with 95% intervals",
+        export=labels.join(numbers(rows, factors, units)),
+    )
 
 
 @screened
@@ -128,10 +140,13 @@ def placebos(study: Study, checks: pd.DataFrame) -> Output:
         if len(failed):
             names = words.listed(list(failed["choice"]))
             sentences.append(
-                f"{name}: these should be null and are not: {names}. That is a sign of confounding."
+                f"{study.called(name)}: these should be null and are not: {names}. That is a sign "
+                "of confounding."
             )
         elif tried:
-            sentences.append(f"{name}: no placebo differs from zero, of {tried} tried.")
+            sentences.append(
+                f"{study.called(name)}: no placebo differs from zero, of {tried} tried."
+            )
     if "next_year" not in set(checks["variant"]):
         sentences.append("Next year's exposure: skipped, because the tables do not have it.")
     if not study.settings.negative_controls:
@@ -203,6 +218,6 @@ def self_check(study: Study, found: pd.DataFrame) -> Output:
     return say(*sentences, kind="finding" if intervals_hold(row) else "caution")
 
 
-def intervals_hold(self_check: pd.Series) -> bool:
+def intervals_hold(self_check: pd.Series | pd.DataFrame) -> Any:
     """Whether the coverage is within three of its standard errors of 95%."""
     return self_check["coverage"] >= 0.95 - 3 * np.sqrt(0.95 * 0.05 / self_check["data_sets"])

@@ -36,7 +36,7 @@ def kept_by_year(study: Study, steps: pd.DataFrame) -> Output:
                 "travel to places without exposure": report["travel"].iloc[0],
             }
         )
-    return laid_out(pd.DataFrame(rows))
+    return laid_out(study, pd.DataFrame(rows), "Areas kept and left out, by year")
 
 
 def warnings(study: Study) -> list[Note]:
@@ -79,7 +79,8 @@ def loose_ends(study: Study) -> list[Note]:
     ):
         if lacking := [year for year in study.years if year and not inputs.has_year(column, year)]:
             texts.append(
-                f"The robustness checks with {column} have no data in {examples(lacking)}."
+                f"The robustness checks with {study.called(column)} have no data in "
+                f"{examples(lacking)}."
             )
     if None not in inputs.networks:
         used = {year: inputs.flow_year(study.exposure_years(year)) for year in study.years}
@@ -97,7 +98,9 @@ def loose_ends(study: Study) -> list[Note]:
 def areas_used(study: Study, data: CrossSection) -> Output:
     when = "" if data.year is None else f" in {data.year}"
     own = len(data) + len(data.join.left_out)
-    sentences = [f"The headline analysis{when} uses {len(data):,} of the study's {own:,} areas."]
+    sentences = [
+        f"The headline analysis{when} uses {len(data):,} of the study's {own:,} {study.areas_name}."
+    ]
     if others := len(study.inputs.units) - own:
         sentences.append(f"The tables' other {others:,} areas count only as destinations.")
     caveats = [f"Of these data: {caveat}." for caveat in data.caveats]
@@ -136,5 +139,5 @@ def home_against_away(study: Study, comparison: pd.DataFrame) -> Output:
     return say(
         f"{when}Across the analysed areas, the correlation of exposure at home with exposure away "
         f"is {correlation}. Mean exposure is higher away than at home for "
-        f"{', '.join(higher) or 'no pollutant'}."
+        f"{', '.join(map(study.called, higher)) or 'no pollutant'}."
     )

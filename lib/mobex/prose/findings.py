@@ -14,7 +14,8 @@ from mobex.core.effects import TAIL, excludes_zero, headline
 from mobex.core.panel import COMPARISONS
 from mobex.prose import disclosure
 from mobex.prose.disclosure import screened
-from mobex.prose.tables import laid_out, quoted_scale, with_models, without_shared_caveats
+from mobex.prose.names import of_estimator
+from mobex.prose.tables import laid_out, numbers, quoted_scale, with_models, without_shared_caveats
 from mobex.prose.text import amounts_in_words, is_in_doubt, quote, say, shift_in_words
 from mobex.study.study import Study
 
@@ -68,14 +69,18 @@ def main_effects(study: Study, totals: pd.DataFrame) -> Output:
     ):
         first, *others = (row for _, row in rows.iterrows())
         if pd.isna(first["estimate"]):
-            paragraphs.append(f"{estimator} gives no estimate for {name}. {first['warning']}")
+            paragraphs.append(
+                f"There is no estimate by {of_estimator(estimator)} for {study.called(name)}. "
+                f"{first['warning']}"
+            )
             continue
         reading = "The interval includes zero, so these data do not settle the direction."
         if excludes_zero(first):
             reading = "The interval excludes zero; the summary says whether other models agree."
         more = "; ".join(f"{row['model']}, {quote(row, factor)}" for row in others)
         paragraphs.append(
-            f"By {estimator}, {first['model']}, the shift of {name} changes {study.scale.label} by "
+            f"By {of_estimator(estimator)}, {first['model']}, the shift of {study.called(name)} "
+            f"changes {study.scale.label} by "
             f"{quote(first, factor)}. {reading}"
             + (f" The other models give: {more}." if more else "")
             + _truth(study, rows)
@@ -93,28 +98,26 @@ def all_years(study: Study, effects: pd.DataFrame, exposures: str) -> Output:
 
 @screened
 def pooled(study: Study, rows: pd.DataFrame) -> Output:
-    lines, (short, footnote) = [], without_shared_caveats(rows)
-    for _, row in short.iterrows():
-        unit = study.settings.units.get(row["policy"], "unit")
-        changes = {
-            "per_iqr": "an interquartile range more of each",
-            "per_unit": f"1 {unit} more of {row['policy']}",
-        }
-        is_percent = row["scale"] == "percent"
-        factor = 1.0 if is_percent else study.scale.factor
-        lines.append(
-            {
-                "exposures": row["exposures"],
-                "for": changes.get(row["scale"], "the study's shift"),
-                "change": quote(row, factor),
-                "in": "% of the mean outcome" if is_percent else study.scale.label,
-                "truth": factor * row.get("truth", np.nan),
-            }
-        )
-    frame, title = pd.DataFrame(lines), "The pooled effect by basis, with 95% intervals"
-    return laid_out(
-        frame, title, export=frame.assign(warning=rows["warning"].to_numpy()), footnote=footnote
-    )
+    """From `pooling.estimate`."""
+    rows = rows[rows["variant"] == "pooled"]
+    if rows.empty:
+        return NOTHING
+    amounts = {"per_iqr": "an interquartile range more of each"}
+    is_percent, (short, footnote) = rows["scale"] == "percent", without_shared_caveats(rows)
+    factors = is_percent.map({True: 1.0, False: study.scale.factor})
+    units = is_percent.map({True: "% of the mean outcome", False: study.scale.label})
+    labels = rows[["exposures"]].copy()
+    labels["for"] = [
+        f"1 {study.settings.units.get(name, 'unit')} more of {study.called(name)}"
+        if scale == "per_unit"
+        else amounts.get(scale, "the study's shift")
+        for scale, name in zip(rows["scale"], rows["policy"], strict=True)
+    ]
+    export = labels.join(numbers(rows, factors, units))
+    changes = [quote(row, factors[place]) for place, row in short.iterrows()]
+    frame = labels.assign(change=changes, **{"in": units}, truth=export.get("truth"))
+    title = "The mean of the yearly effects by smooth curves, with 95% intervals"
+    return laid_out(study, frame, title, export=export, footnote=footnote)
 
 
 def groups(study: Study, cells: pd.Series) -> Output:
@@ -122,6 +125,8 @@ def groups(study: Study, cells: pd.Series) -> Output:
     if sizes.empty:
         return NOTHING
     sentences = [f"The areas fall into {(sizes > 0).sum()} groups."]
+    for name, cut in cells.attrs.get("cut_points", {}).items():
+        sentences[0] += f" High {name} is {cut}."
     if (sizes == 0).any():
         few = "no area, or too few to show" if disclosure.leaves_areas_out(study) else "no area"
         sentences.append(
@@ -141,7 +146,8 @@ def most_affected(study: Study, effects: pd.DataFrame) -> Output:
         ranked = gate.ranks(effects[effects["estimator"] == gap["estimator"]])["group"]
         reading = "" if excludes_zero(gap) else " The data do not show that the two differ."
         sentences.append(
-            f"By {gap['estimator']}, more pollution does most harm in areas with {ranked.iloc[0]}, "
+            f"By {of_estimator(gap['estimator'])}, more pollution does most harm in areas with "
+            f"{ranked.iloc[0]}, "
             f"and least in those with {ranked.iloc[-1]}. The first effect less the second is "
             f"{quote(gap, study.scale.factor)} {study.scale.label}.{reading}"
         )
@@ -154,12 +160,15 @@ def components(study: Study, effects: pd.DataFrame) -> Output:
     sentences = []
     for (estimator, exposures), rows in effects.groupby(["estimator", "exposures"], sort=False):
         clear = rows[excludes_zero(rows)].iterrows()
-        listed = "; ".join(f"{row['policy']}, {quote(row, study.scale.factor)}" for _, row in clear)
+        listed = "; ".join(
+            f"{study.called(row['policy'])}, {quote(row, study.scale.factor)}" for _, row in clear
+        )
         sentences.append(
-            f"By {estimator}, these parts of {exposures} have intervals that exclude zero, in "
-            f"{study.scale.label}: {listed}."
+            f"By {of_estimator(estimator)}, these parts of {study.called(exposures)} have "
+            f"intervals that exclude zero, in {study.scale.label}: {listed}."
             if listed
-            else f"By {estimator}, no part of {exposures} has an interval that excludes zero."
+            else f"By {of_estimator(estimator)}, no part of {study.called(exposures)} has an "
+            "interval that excludes zero."
         )
     return say(*sentences)
 
@@ -169,13 +178,14 @@ def panels(study: Study, effects: pd.DataFrame) -> Output:
     """For the differenced models together, and for the stacked one."""
     rows, label = effects[effects["mobility"]], study.scale.label
     sentences = [
-        f"{name}, from changes within areas. {_agreement(study, own)}"
+        f"{study.called(name)}, from changes within areas. {_agreement(study, own)}"
         for name, own in rows[rows["lag"].notna()].groupby("exposures", sort=False)
     ]
     for position, row in rows[rows["variant"] == "stacked"].iterrows():
         text = (
-            f"Comparing areas within a region and year, the shift of {row['exposures']} changes "
-            f"{label} by {quote(row, study.scale.factor)}."
+            "Comparing areas within a region and year, the shift of "
+            f"{study.called(row['exposures'])} "
+            f"changes {label} by {quote(row, study.scale.factor)}."
         )
         if pd.notna(clusters := row.get("clustered_by")) and clusters:
             text += f" The interval is clustered by {clusters}."
@@ -224,8 +234,9 @@ def neighbours(study: Study, effects: pd.DataFrame) -> Output:
             continue
         with_it, without = (rows[rows["spatial"] == on].iloc[0] for on in (True, False))
         sentence = (
-            f"By {estimator}, the change in {study.scale.label} is {quote(with_it, factor)} with "
-            f"neighbours allowed for, and {quote(without, factor)} without."
+            f"By {of_estimator(estimator)}, the change in {study.scale.label} is "
+            f"{quote(with_it, factor)} with neighbours allowed for, and {quote(without, factor)} "
+            "without."
         )
         if without["estimate"] < with_it["lower"] or without["estimate"] > with_it["upper"]:
             sentence += " So large a move suggests that something regional confounds the effect."

@@ -5,20 +5,27 @@ from pathlib import Path
 
 import pandas as pd
 
+from mobex.analyses import primary
 from mobex.base.output import Output
 from mobex.base.words import listed, span
 from mobex.core.caveats import caveats_of
+from mobex.core.panel import COMPARISONS
 from mobex.estimators import estimator_class, parse_options
 from mobex.prose.disclosure import screened
 from mobex.prose.notices import uses_blocks
-from mobex.prose.text import say, shift_in_words
+from mobex.prose.text import amounts_in_words, say, shift_in_words
 from mobex.study.study import Study
+
+PAPER = (
+    "A Spatial Interference Approach to Account for Mobility in Air Pollution Studies with "
+    "Multivariate Continuous Treatments"
+)
 
 
 def _data(study: Study, recorded: pd.DataFrame) -> str:
     settings, (fewest, most) = study.settings, recorded["n"].agg(["min", "max"]).astype(int)
     size = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
-    areas = "simulated areas" if study.simulated else "areas"
+    areas = f"simulated {study.areas_name}" if study.simulated else study.areas_name
     text = f"We studied {study.scale.label} in {size} {areas}"
     if years := sorted(recorded["year"].dropna().unique()):
         text += f", in the years {span(years)}" if len(years) > 1 else f", in {years[0]}"
@@ -88,18 +95,37 @@ def _estimator(study: Study, name: str, spatial: bool) -> str:
     return f"{description} ({'; '.join(more)})" if more else description
 
 
+def _primary(study: Study, rows: pd.DataFrame) -> str:
+    """Each of its sentences ends with a space."""
+    text = ""
+    if rows["year"].nunique() > 1 and "panel" in estimator_class(primary.estimator(study)).can:
+        scale = "the log of the rate" if study.settings.outcome.per else "the outcome"
+        text = (
+            f"The primary estimate is from one model of all years, with a level for each year and "
+            f"straight lines for {scale}, and uses only {COMPARISONS[study.settings.primary]}. "
+        )
+    return (
+        f"{text}It is quoted for {amounts_in_words(study)}, by extending the slope. "
+        if text
+        else ""
+    )
+
+
 @screened
 def paragraph(study: Study, main_effects: pd.DataFrame) -> Output:
     rows = main_effects[main_effects["exposures"] == study.exposure_sets[0]]
     used = rows.groupby("estimator", sort=False)["spatial"].any()
-    covariates = listed([*study.settings.columns.covariates, "time at home"])
+    covariates = listed([*map(study.called, study.settings.columns.covariates), "time at home"])
     shift = shift_in_words(study, study.exposure_sets[0])
     each = "each year" if rows["year"].nunique() > 1 else "the data"
     models = listed([_estimator(study, name, spatial) for name, spatial in used.items()])
     return say(
         f"{_data(study, rows)} {_mobility(study)} We estimated the mean change in the outcome "
         f"from {shift}, at home and away, adjusting for {covariates}. {_gaps(study)} "
-        f"We fitted {each} by {models}. Intervals are 95%. These are effects "
+        f"We fitted {each} by {models}. {_primary(study, rows)}Intervals are 95%. These are "
+        "effects "
         "on areas, and need not hold for individuals; they are causal only if no confounder was "
-        f"missed. We used mobex {version('mobex')}, with seed {study.settings.seed}."
+        f"missed. The method is that of \N{LEFT DOUBLE QUOTATION MARK}{PAPER}"
+        f"\N{RIGHT DOUBLE QUOTATION MARK}. We used mobex {version('mobex')} (the mobex "
+        f"developers; MIT licence), with seed {study.settings.seed}."
     )

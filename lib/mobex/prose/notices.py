@@ -3,16 +3,20 @@
 from collections.abc import Mapping, Sequence
 
 from mobex.base.output import Output
-from mobex.base.words import span
+from mobex.base.wording import ESTIMATORS
+from mobex.base.words import listed, span
 from mobex.core.panel import COMPARISONS
 from mobex.estimators import estimator_class, parse_options
 from mobex.prose import data, disclosure
+from mobex.prose.names import of_estimator
 from mobex.prose.text import say, shift_in_words
 from mobex.study.features import FEATURES, Needs, unmet
 from mobex.study.study import Study
 
 # For each feature: what it allows, and what a study without it lacks.
 WITHOUT = {
+    "outcome": ("Effects on health", "has no outcome"),
+    "population_groups": ("Exposure by population group", "names no such groups"),
     "subgroups": ("Effects by subgroup", "names no subgroups"),
     "mixture": ("Effects of single exposures", "has no set of several exposures"),
     "panel_lags": ("Differencing between years", "names no gaps between years"),
@@ -35,6 +39,12 @@ def why_skipped(study: Study, needs: Needs) -> list[str]:
     ]
 
 
+def lacking(study: Study) -> list[str]:
+    """All that the study cannot support."""
+    features = list(WITHOUT) if study.has("outcome") else ["outcome", "population_groups"]
+    return why_skipped(study, features)
+
+
 def skipped(study: Study, needs: Needs, estimator: str | Sequence[str] = ()) -> Output:
     """What the study cannot support; or else which of the estimators cannot do this."""
     passed_over = [
@@ -44,10 +54,23 @@ def skipped(study: Study, needs: Needs, estimator: str | Sequence[str] = ()) -> 
     return say(*(why_skipped(study, needs) or others), kind="caution")
 
 
+def introduction(estimator: str) -> str:
+    """Its plain name, and one line on it."""
+    if estimator not in ESTIMATORS:
+        return ""
+    name, line = ESTIMATORS[estimator]
+    return f"{name[0].upper()}{name[1:]} ({estimator}): {line}."
+
+
+def estimators(names: Sequence[str]) -> Output:
+    return say(*map(introduction, names))
+
+
 def shifts(study: Study) -> Output:
     return say(
         *(
-            f"The shift of {name} means {shift_in_words(study, name)}, everywhere at once."
+            f"The shift of {study.called(name)} means {shift_in_words(study, name)}, everywhere at "
+            "once."
             for name in study.exposure_sets
         )
     )
@@ -77,13 +100,17 @@ def spatial_errors(study: Study, estimators: Sequence[str]) -> Output:
             name for name in estimators if "spatial" not in able.get(name, ())
         ],
     }
-    sentences = [text.format(f"{', '.join(names)}:") for text, names in kinds.items() if names]
+    sentences = [
+        text.format(f"By {listed(list(map(of_estimator, names)))}:")
+        for text, names in kinds.items()
+        if names
+    ]
     return say(*sentences, kind="caution" if list(kinds.values())[-1] else "finding")
 
 
 def gaps(study: Study, not_run: Sequence[str]) -> Output:
     """What has not been run on the current inputs, and what the study cannot support."""
-    notes = [*why_skipped(study, list(WITHOUT)), *disclosure.without_names(data.warnings(study))]
+    notes = [*lacking(study), *disclosure.without_names(data.warnings(study))]
     if not_run:
         notes.insert(0, f"Not run yet, or out of date: {'; '.join(not_run)}.")
     if years := study.results.other_years():

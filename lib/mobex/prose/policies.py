@@ -2,13 +2,14 @@
 
 import pandas as pd
 
-from mobex.analyses.policy import INSIDE, OUTSIDE
+from mobex.analyses.policy import INSIDE, OUTSIDE, REGION
 from mobex.base import words
 from mobex.base.output import NOTHING, Output
 from mobex.core.caveats import caveats_of
 from mobex.prose import scales
 from mobex.prose.disclosure import screened
-from mobex.prose.tables import laid_out, without_shared_caveats
+from mobex.prose.names import of_estimator
+from mobex.prose.tables import laid_out, numbers, without_shared_caveats
 from mobex.prose.text import is_in_doubt, quote, say, shift_in_words
 from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.study import Study
@@ -20,6 +21,7 @@ PART_NAMES = {
 }
 COMPARISONS = {"linear": "a straight-line model", "independent": "a model of independent areas"}
 OVERVIEW = ["all", INSIDE, OUTSIDE]
+HEADINGS = {"overview": "effect", "subgroups": "group", "regions": "region"}
 TOP = 10
 # Why no conclusion is drawn, by the code of a caveat. The first that applies is given.
 WITHHELD = {
@@ -46,27 +48,37 @@ def totals(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
     return rows.sort_values("variant", key=lambda variant: variant != "main", kind="stable")
 
 
+def _kind(rows: pd.DataFrame) -> pd.Series:
+    kinds = pd.Series("subgroups", rows.index).mask(rows["group"].isin(OVERVIEW), "overview")
+    return kinds.mask(rows["is_region"].astype(bool), "regions")
+
+
 @screened
-def table(study: Study, rows: pd.DataFrame, subgroups: bool = False) -> Output:
-    """Each line of one policy on the main scale, and as a percentage where that may be shown."""
-    rows = rows[rows["group"].isin(OVERVIEW) != subgroups]
+def table(study: Study, rows: pd.DataFrame, of: str = "overview") -> Output:
+    """One policy's `overview`, `subgroups` or `regions`: each line on the main scale, and as a
+    percentage where that may be shown."""
+    rows = rows[_kind(rows) == of]
     if rows.empty:
         return NOTHING
+    if of == "regions":
+        rows = rows.assign(group=rows["group"].str.removeprefix(REGION))
     (name, scale), (short, footnote) = scales.for_policies(study), without_shared_caveats(rows)
-    main = lines(study, rows).set_index("line")
-    frame = pd.DataFrame(index=main.index.rename("group" if subgroups else "effect"))
+    main, heading = lines(study, rows).set_index("line"), HEADINGS[of]
+    frame, export = pd.DataFrame(index=main.index.rename(heading)), []
     titles = {name: (scale.title, scale.factor), "percent": ("Change, % of observed", 1.0)}
     for key, (title, factor) in titles.items():
         own = lines(study, short, key).set_index("line")
         frame[title] = pd.Series(
             {line: quote(row, factor) for line, row in own.iterrows()}, dtype="str"
         )
+        export.append(numbers(lines(study, rows, key).set_index("line"), factor, title))
     if "truth" in main:
         frame["truth"] = scale.factor * main["truth"]
     frame["areas"] = main["n"]
-    title = f"{rows['policy'].iloc[0]}, by {rows['estimator'].iloc[0]}, with 95% intervals"
-    export = frame.assign(warning=main["warning"]).dropna(axis=1, how="all").reset_index()
-    return laid_out(frame, title, export=export, footnote=footnote)
+    by = "" if of == "overview" else f" in each {heading}"
+    title = f"{rows['policy'].iloc[0]}{by}, by {of_estimator(rows['estimator'].iloc[0])}"
+    values = pd.concat(export).rename_axis(heading).reset_index()
+    return laid_out(study, frame, f"{title}, with 95% intervals", export=values, footnote=footnote)
 
 
 def in_words(study: Study, name: str) -> str:
@@ -77,19 +89,25 @@ def in_words(study: Study, name: str) -> str:
     def amount(name: str, value: float) -> str:
         return f"{abs(value):g} {study.settings.units.get(name, '')}".strip()
 
-    actions = [f"capping {name} at {amount(name, at)}" for name, at in settings.cap.items()]
+    actions = [
+        f"capping {study.called(name)} at {amount(name, at)}" for name, at in settings.cap.items()
+    ]
     actions += [
-        f"{'cutting' if by < 0 else 'raising'} {name} by {amount(name, by)}"
+        f"{'cutting' if by < 0 else 'raising'} {study.called(name)} by {amount(name, by)}"
         for name, by in settings.shift.items()
     ]
     actions += [
-        f"{'cutting' if by < 1 else 'raising'} {name} by {100 * abs(1 - by):.3g}%"
+        f"{'cutting' if by < 1 else 'raising'} {study.called(name)} by {100 * abs(1 - by):.3g}%"
         for name, by in settings.scale.items()
     ]
     text = words.listed(
-        actions or [f"changing {words.listed(named.moved)} as the policy's table says"]
+        actions
+        or [
+            f"changing {words.listed(list(map(study.called, named.moved)))} as the policy's table "
+            "says"
+        ]
     )
-    places = list(settings.regions)
+    places = list(map(study.called, settings.regions))
     if settings.units:
         places.append(f"{len(settings.units):,} listed areas")
     if places or actions:
@@ -103,12 +121,16 @@ def _conclusion(study: Study, total: pd.Series, scale: OutcomeScale) -> str:
         return reasons[0]
     if is_in_doubt(total):
         return "The note in square brackets casts doubt on the number, so no conclusion is drawn."
+    if study.results.doubts(None, total["exposures"]):
+        return "The checks of other years raise doubts, so no conclusion is drawn; see the summary."
     if total["lower"] <= 0 <= total["upper"]:
         return "The interval includes zero, so these data do not show whether it would help."
     return (
         f"If no cause of both pollution and {study.settings.outcome.label or 'the outcome'} has "
         "been missed, the policy would "
-        f"{'do harm' if total['estimate'] * scale.harm > 0 else 'help'}."
+        f"{'do harm' if total['estimate'] * scale.harm > 0 else 'help'}. That is one year's "
+        "answer, "
+        "and the summary has the last word."
     )
 
 
@@ -155,8 +177,12 @@ def best_places(study: Study, ranked: pd.DataFrame) -> Output:
         frame["of_which_visitors"] = top["everyone"] - top["residents"]
         frame["rank_by_residents_alone"] = top["rank_by_residents"]
     frame, title = frame.rename_axis("place").reset_index(), "The places where a cut would do most"
-    export = frame.round(3).assign(warning=top["warning"].to_numpy())
-    return laid_out(frame, title, export=export, footnote=without_shared_caveats(top)[1])
+    if top["name"].notna().all():
+        frame["place"] = [f"{name} ({unit})" for unit, name in top["name"].items()]
+    values = top[["everyone", "lower", "upper"]].rename(columns={"everyone": "estimate"})
+    export = frame.drop(columns=gain).join(values.reset_index(drop=True)).round(3)
+    export = export.assign(unit=gain, warning=top["warning"].to_numpy())
+    return laid_out(study, frame, title, export=export, footnote=without_shared_caveats(top)[1])
 
 
 @screened

@@ -1,23 +1,30 @@
 """Tables, each with the CSV file that the report links to."""
 
 import dataclasses
+from collections.abc import Callable
 from html import escape
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mobex.analyses.data_prep import QUARTILES, SHARE
+from mobex.analyses.exposures import featured
 from mobex.base import words
 from mobex.base.errors import InputError
 from mobex.base.output import NO_MATHS, Output, as_csv
 from mobex.core.caveats import caveats_of, columns_for
 from mobex.core.designs import MODELS
 from mobex.core.effects import SAME_LABELS
+from mobex.prose import names
 from mobex.prose.disclosure import screened
 from mobex.prose.text import quote
 from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.study import Study
 
 RATE_RATIOS = OutcomeScale("rate ratio", 1.0, higher_is_worse=True, is_change=False, null=1.0)
+TOO_FEW = "A value that rests on fewer than 11 areas is left out."
+OWN_HEADINGS = ("year", "unit", "region", "group", "place", "areas", "mean", "estimate")
 
 
 def quoted_scale(study: Study, rows: pd.DataFrame) -> OutcomeScale:
@@ -36,8 +43,9 @@ def _cell(value: object, column: object, digits: int) -> str:
 
 
 def laid_out(
+    study: Study,
     frame: pd.DataFrame,
-    title: str = "",
+    title: str,
     digits: int = 3,
     export: pd.DataFrame | None = None,
     footnote: str = "",
@@ -46,23 +54,39 @@ def laid_out(
     if any(frame.index.names):
         frame = frame.reset_index()
     frame = frame.drop(columns="caveats", errors="ignore").dropna(axis="columns", how="all")
-    cells = pd.DataFrame(
-        {
-            str(column).replace("_", " "): [_cell(v, column, digits) for v in values.tolist()]
-            for column, values in frame.items()
-        }
-    )
+    cells = _named(study, frame)
+    for place, (column, values) in enumerate(cells.items()):
+        cells.isetitem(place, [_cell(value, column, digits) for value in values.tolist()])
+    cells.columns = [str(column).replace("_", " ") for column in cells]
     html, text = (
         cells.to_html(index=False, border=0, classes=NO_MATHS),
         cells.to_string(index=False),
     )
     if title:
-        html = html.replace("<thead>", f"<caption>{escape(title)}</caption><thead>", 1)
+        caption = escape(names.plain(study, title))
+        html = html.replace("<thead>", f"<caption>{caption}</caption><thead>", 1)
     if footnote:
         html += f'<p class="footnote {NO_MATHS}">{escape(footnote)}</p>'
         text += f"\n{footnote}"
     # No more digits than are shown: exact means of all areas and of some would tell which differ.
-    return Output(html, text, as_csv(_rounded(frame, digits) if export is None else export))
+    export = _rounded(frame, digits) if export is None else export
+    # Estimators keep the names that effects.csv has for them.
+    return Output(html, text, as_csv(_named(study, export, estimators=False)))
+
+
+def _named(study: Study, frame: pd.DataFrame, estimators: bool = True) -> pd.DataFrame:
+    def plain(value: object) -> object:
+        return names.plain(study, value, estimators) if isinstance(value, str) else value
+
+    named = frame.astype(object).map(plain).astype(frame.dtypes)
+    # The library's own headings stay, though a column of the study's may have the same name.
+    return named.rename(columns=lambda name: name if name in OWN_HEADINGS else plain(name))
+
+
+def numbers(rows: pd.DataFrame, factor: float | pd.Series, unit: object) -> pd.DataFrame:
+    """For a CSV file: some effects' numbers, each in a column of its own, and their warnings."""
+    values = rows.filter(["estimate", "lower", "upper", "truth"]).mul(factor, axis=0)
+    return values.assign(unit=unit, warning=rows["warning"])
 
 
 def _rounded(frame: pd.DataFrame, digits: int) -> pd.DataFrame:
@@ -74,7 +98,7 @@ def _rounded(frame: pd.DataFrame, digits: int) -> pd.DataFrame:
 @screened
 def table(study: Study, frame: pd.DataFrame, title: str = "", digits: int = 3) -> Output:
     """Any frame, with readable headers and numbers, and without an unnamed index."""
-    return laid_out(frame, title, digits)
+    return laid_out(study, frame, title, digits)
 
 
 def with_models(effects: pd.DataFrame) -> pd.DataFrame:
@@ -113,6 +137,10 @@ def without_shared_caveats(effects: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     return effects.assign(**rest), " ".join(notes)
 
 
+BY = {"series": "model", "choice": "specification", "n": "number of areas"}
+BY |= {"line": "part", "exposures": "exposure set", "estimator": "method"}
+
+
 def _first_seen(labels: pd.Series) -> np.ndarray:
     """Sorts years as numbers, and other labels in the order in which they first appear."""
     return pd.factorize(labels, sort=labels.name == "year")[0]
@@ -147,31 +175,65 @@ def estimates(
         lines.append(values)
     frame = pd.DataFrame(lines)
     frame = frame[sorted(frame.columns, key=lambda name: name == "truth")]
-    numbers = effects.filter(["estimate", "lower", "upper", "truth"]) * scale.factor
-    export = effects[[*rows, columns]].assign(
-        **numbers, unit=scale.label, warning=effects["warning"]
-    )
-    return laid_out(frame, f"{scale.title}, with 95% intervals", export=export, footnote=footnote)
+    export = effects[[*rows, columns]].join(numbers(effects, scale.factor, scale.label))
+    by = words.listed([BY.get(label, label) for label in [*rows, columns]])
+    title = f"{scale.title} by {by}, with 95% intervals"
+    return laid_out(study, frame, title, export=export, footnote=footnote)
+
+
+def _spread(middle: float, *others: float, scale: float) -> str:
+    decimals = words.decimals_for(scale or 2 * abs(middle))
+    first, *rest = (words.number(value, decimals=decimals) for value in (middle, *others))
+    return f"{first} ({' to '.join(rest)})".replace(" ", "\N{NO-BREAK SPACE}")
+
+
+def _by_column(described: pd.DataFrame, cell: Callable[[Any], str]) -> pd.DataFrame:
+    columns = {
+        name: {"areas": f"{own['areas'].iloc[0]:,}"}
+        | {r.variable: cell(r) for r in own.itertuples()}
+        for name, own in described.groupby("column", sort=False)
+    }
+    return pd.DataFrame(columns)
+
+
+def _as_numbers(described: pd.DataFrame) -> pd.DataFrame:
+    return _rounded(described.rename(columns={"column": "among"}), 3)
 
 
 @screened
 def means(study: Study, described: pd.DataFrame, title: str) -> Output:
-    """From `data_prep.by_exposure` or `excluded`: means and SDs, with a column for each group."""
-
-    def cell(mean: float, sd: float) -> str:
-        decimals = words.decimals_for(2 * (sd or abs(mean)))
-        return f"{words.number(mean, decimals=decimals)} ({words.number(sd, decimals=decimals)})"
-
-    columns = {
-        name: {"areas": f"{own['areas'].iloc[0]:,}"}
-        | {r.variable: cell(r.mean, r.sd) for r in own.itertuples()}
-        for name, own in described.groupby("column", sort=False)
-    }
-    frame = pd.DataFrame(columns).rename_axis("mean (SD)")
-    if len(columns) == 2:
+    """From `data_prep.excluded`: means and SDs, with a column for each group."""
+    frame = _by_column(described, lambda row: _spread(row.mean, row.sd, scale=2 * row.sd))
+    if frame.shape[1] == 2:
         one, other = (
             own.set_index("variable") for _, own in described.groupby("column", sort=False)
         )
         gap = (other["mean"] - one["mean"]) / np.sqrt((one["sd"] ** 2 + other["sd"] ** 2) / 2)
         frame["difference, in SDs"] = gap.map("{:z.2f}".format, "ignore")
-    return laid_out(frame, title, footnote="A value that rests on fewer than 11 areas is left out.")
+    export = _as_numbers(described.drop(columns=list(QUARTILES)))
+    return laid_out(study, frame.rename_axis("mean (SD)"), title, export=export, footnote=TOO_FEW)
+
+
+@screened
+def table_one(study: Study, described: pd.DataFrame, year: int | None) -> Output:
+    """From `data_prep.by_exposure`."""
+
+    def cell(row: Any) -> str:
+        if row.variable.startswith(SHARE):
+            return f"{row.mean * row.areas / 100:,.0f} ({row.mean:.0f}%)"
+        quartiles = row.median, row.lower_quartile, row.upper_quartile
+        if np.isnan(quartiles).any():
+            return f"mean {_spread(row.mean, row.sd, scale=2 * row.sd)}"
+        return _spread(*quartiles, scale=2 * (row.upper_quartile - row.lower_quartile))
+
+    frame = _by_column(described, cell)
+    frame["missing"] = described.groupby("variable")["missing"].first().map("{:,}".format)
+    frame.index = frame.index.str.removeprefix(SHARE).rename("variable")
+    title = f"Table 1. The analysed {study.areas_name}{f' in {year}' if year else ''}"
+    footnote = (
+        "Median (quartiles), mean (SD), or number (%). So that none is one area's own value, each "
+        "quartile is the mean of the 11 areas around it. Missing values are counted before areas "
+        f"are left out. {TOO_FEW}"
+    )
+    title += f", by {study.label(featured(study))}"
+    return laid_out(study, frame, title, export=_as_numbers(described), footnote=footnote)

@@ -1,5 +1,6 @@
 """Paragraphs and quoted estimates. Whatever is passed in is shown as text, never as markup."""
 
+import dataclasses
 import re
 from collections.abc import Mapping
 from html import escape
@@ -35,10 +36,14 @@ def is_in_doubt(row: Mapping[str, Any]) -> bool:
     return any(caveat.casts_doubt for caveat in caveats_of(row))
 
 
-def quote(row: pd.Series, factor: float, decimals: int | None = None) -> str:
+def quote(
+    row: pd.Series, factor: float, decimals: int | None = None, labelled: bool = False
+) -> str:
     """An estimate and its interval, times a factor, and never without its caveats."""
     estimate, lower, upper = (row[key] * factor for key in ("estimate", "lower", "upper"))
     text = words.interval(estimate, lower, upper, decimals).replace(" ", "\N{NO-BREAK SPACE}")
+    if labelled:
+        text = text.replace("(", "(95% interval ")
     caveats = brief_caveats(row)
     return f"{text} [{caveats}]" if caveats else text
 
@@ -47,7 +52,7 @@ def shift_in_words(study: Study, exposures: str | None = None, size: float | Non
     """Such as `raising so4 by 0.021 µg/m³ (0.05 SD)`."""
     size, units = size or study.settings.shift_sd, study.settings.units
     amounts = [
-        f"{name} by {words.number(abs(amount), 2)} {units.get(name, '')}".strip()
+        f"{study.called(name)} by {words.number(abs(amount), 2)} {units.get(name, '')}".strip()
         for name, amount in (study.shift(exposures, size).by or {}).items()
     ]
     each = " of each" if len(amounts) > 1 else ""
@@ -74,3 +79,8 @@ def amounts_in_words(study: Study, exposures: str | None = None) -> str:
     return words.listed(
         [f"{amount_in_words(study, *item)} more {study.called(item[0])}" for item in per.items()]
     )
+
+
+def own_page(title: str) -> Output:
+    """A heading. What follows in its cell, up to the next one, is also a page of the report."""
+    return dataclasses.replace(heading(title), starts_page=True)

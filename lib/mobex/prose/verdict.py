@@ -1,6 +1,7 @@
 """The report's conclusion, which goes only as far as every check supports it."""
 
 from collections import Counter
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -8,7 +9,7 @@ from mobex.base.errors import examples
 from mobex.base.output import Output
 from mobex.base.words import span
 from mobex.core.caveats import Caveat, caveats_of, columns_for
-from mobex.core.effects import by_year, excludes_zero
+from mobex.core.effects import by_year, excludes_zero, frame
 from mobex.prose import disclosure
 from mobex.prose.text import quote, say
 from mobex.study import doubts
@@ -18,7 +19,7 @@ NO_CLAIM = "no claim of harm or of benefit"
 Years = dict[int | None, pd.DataFrame]
 
 
-def _when(years: Years, among: Years) -> str:
+def when(years: Years, among: Years) -> str:
     if None in years:
         return ""
     return " in every year" if len(years) == len(among) > 1 else f" in {span(list(years))}"
@@ -29,6 +30,13 @@ def _own_caveats(row: pd.Series) -> list[Caveat]:
     return [c for c in caveats_of(row) if c.casts_doubt and c.code not in doubts.CODES]
 
 
+def without_doubts(row: pd.Series) -> pd.Series:
+    """For a sentence that stands beside the doubts themselves."""
+    return pd.Series(
+        {**row, **columns_for(c for c in caveats_of(row) if c.code not in doubts.CODES)}
+    )
+
+
 def _disagreement(study: Study, against: Years, years: Years) -> str:
     choice = Counter(rows["choice"].iloc[0] for rows in against.values()).most_common(1)[0][0]
     year = [year for year, rows in against.items() if rows["choice"].iloc[0] == choice][-1]
@@ -37,7 +45,7 @@ def _disagreement(study: Study, against: Years, years: Years) -> str:
         for row in (years[year].query("variant == 'main'").iloc[0], against[year].iloc[0])
     )
     text = (
-        f"Reasonable specifications disagree in sign{_when(against, years)}, so the data support "
+        f"Reasonable specifications disagree in sign{when(against, years)}, so the data support "
         f"{NO_CLAIM}. The choice that matters most is {choice}, which turns {main} into {other}"
     )
     text += f" in {year}." if year else "."
@@ -48,10 +56,10 @@ def _disagreement(study: Study, against: Years, years: Years) -> str:
 def _agreement(study: Study, years: Years) -> str:
     """When no year's specifications disagree, and no placebo fails."""
     rows = doubts.with_role(pd.concat(years.values()), doubts.SPECIFICATION)
-    mains, when = rows[rows["variant"] == "main"], _when(years, years)
+    mains, period = rows[rows["variant"] == "main"], when(years, years)
     clear = mains[excludes_zero(mains)]
     if clear.empty:
-        return f"The main interval includes zero{when}, so the data support {NO_CLAIM}."
+        return f"The main interval includes zero{period}, so the data support {NO_CLAIM}."
     if clear["estimate"].min() < 0 < clear["estimate"].max():
         return f"The years disagree in sign, so the data support {NO_CLAIM}."
     harm = clear["estimate"].iloc[0] * study.scale.harm > 0
@@ -65,7 +73,7 @@ def _agreement(study: Study, years: Years) -> str:
         ending = f"though an interval includes zero with {examples(weak, 3)}."
     return (
         f"If no confounder has been missed, the shift {'does harm' if harm else 'is a benefit'}. "
-        f"All {rows['choice'].nunique()} specifications agree on that{when}, {ending}"
+        f"All {rows['choice'].nunique()} specifications agree on that{period}, {ending}"
     )
 
 
@@ -75,7 +83,7 @@ def _qualifications(checks: pd.DataFrame) -> list[str]:
     failed = {year: rows for year, rows in years.items() if len(doubts.failed_controls(rows))}
     if failed and doubts.failed_controls(checks).empty:
         sentences.append(
-            f"A placebo is not null{_when(failed, years)}. Over {len(years)} years that may be "
+            f"A placebo is not null{when(failed, years)}. Over {len(years)} years that may be "
             "chance, but those years alone support no claim."
         )
     if years and len(untried := checks["choice"][checks["estimate"].isna()].unique()):
@@ -83,22 +91,35 @@ def _qualifications(checks: pd.DataFrame) -> list[str]:
     return sentences
 
 
-def conclusion(
-    study: Study,
-    checks: pd.DataFrame,
-    yearly: pd.DataFrame,
-    panels: pd.DataFrame,
-    exposures: str | None = None,
-) -> Output:
-    """On one exposure set, from the robustness checks, the main effects and the panel models."""
-    name = exposures or study.exposure_sets[0]
-    checks, yearly, panels = (
-        disclosure.screen(study, rows[rows["exposures"] == name])
-        for rows in (checks, yearly, panels)
-    )
-    years, alternatives = by_year(checks), doubts.clear_alternatives(yearly, panels)
-    against = {y: doubts.conflicting_estimates(rows, alternatives) for y, rows in years.items()}
-    against = {year: rows for year, rows in against.items() if len(rows)}
+class Evidence(NamedTuple):
+    """The recorded rows of the notebooks that bear on a conclusion."""
+
+    checks: pd.DataFrame
+    yearly: pd.DataFrame
+    panels: pd.DataFrame
+    sensitivity: pd.DataFrame = frame([])
+    positivity: pd.DataFrame = frame([])
+    self_check: pd.DataFrame = frame([])
+
+    def of_set(self, study: Study, name: str) -> "Evidence":
+        own = (rows[rows["exposures"] == name] if len(rows) else rows for rows in self)
+        return Evidence._make(disclosure.screen(study, rows) for rows in own)
+
+    def conflicts(self) -> Years:
+        others = doubts.clear_alternatives(self.yearly, self.panels)
+        found = {
+            y: doubts.conflicting_estimates(own, others) for y, own in by_year(self.checks).items()
+        }
+        return {year: rows for year, rows in found.items() if len(rows)}
+
+    @property
+    def is_incomplete(self) -> bool:
+        return self.checks.empty or bool(by_year(self.yearly).keys() - by_year(self.checks).keys())
+
+
+def _reasons(study: Study, evidence: Evidence) -> list[str]:
+    """Why there can be no conclusion."""
+    checks, years, against = evidence.checks, by_year(evidence.checks), evidence.conflicts()
     reasons = [_disagreement(study, against, years)] if against else []
     if len(failed := doubts.failed_controls(checks)):
         ending = "." if against else f", so the data support {NO_CLAIM}."
@@ -111,7 +132,7 @@ def conclusion(
             "No conclusion is drawn, since no model allows for neighbours or regions, and doing so "
             "often turns the sign. Give the study `geometry` or `columns.region`."
         )
-    if not years or by_year(yearly).keys() - years.keys():
+    if evidence.is_incomplete:
         reasons.append(
             "No conclusion is drawn until the robustness notebook has run for every year here."
         )
@@ -120,5 +141,40 @@ def conclusion(
         reasons.append(
             f"The main estimate has a warning ({caveats[0]}), so no conclusion is drawn."
         )
-    sentences = [*(reasons or [_agreement(study, years)]), *_qualifications(checks)]
-    return say(*sentences, kind="caution" if reasons else "finding")
+    return reasons
+
+
+def direction(row: pd.Series) -> int:
+    """The side of no effect on which a row's whole interval lies, or zero."""
+    null = float(row["scale"] == "ratio")
+    return int(row["lower"] > null) - int(row["upper"] < null)
+
+
+def in_short(study: Study, evidence: Evidence, primary: pd.Series) -> tuple[str, bool]:
+    """The conclusion from a primary estimate, and whether it is withheld."""
+    evidence = evidence.of_set(study, primary["exposures"])
+    if evidence.is_incomplete:
+        return "This report is incomplete, and draws no conclusion until its checks are in.", True
+    mains = evidence.checks.query("variant == 'main'")
+    opposed = any(direction(row) * direction(primary) < 0 for _, row in mains.iterrows())
+    if _reasons(study, evidence) or _own_caveats(primary) or opposed:
+        return f"The checks leave too much doubt: these data support {NO_CLAIM}.", True
+    if not direction(primary):
+        return f"The interval includes no effect, so these data support {NO_CLAIM}.", True
+    effect = "does harm" if direction(primary) == study.scale.harm else "is a benefit"
+    return f"If no confounder has been missed, more exposure {effect}.", False
+
+
+def conclusion(
+    study: Study, evidence: Evidence, exposures: str | None = None, primary: pd.Series | None = None
+) -> Output:
+    """On one exposure set: from its `primary` estimate or, without one, from the yearly ones."""
+    own = evidence.of_set(study, exposures or study.exposure_sets[0])
+    sentences, is_withheld = _reasons(study, own), True
+    if not sentences and primary is not None:
+        claim, is_withheld = in_short(study, evidence, primary)
+        sentences = [claim]
+    elif not sentences:
+        sentences, is_withheld = [_agreement(study, by_year(own.checks))], False
+    kind = "caution" if is_withheld else "finding"
+    return say(*sentences, *_qualifications(own.checks), kind=kind)

@@ -9,7 +9,7 @@ from mobex.inputs.schema import Settings
 
 TABLES = ["mortality.csv", "exposures.parquet", "covariates.parquet"]
 FLOWS = Flows(file="flows.parquet", weight="hours", measures="time")
-GEOMETRY = Geometry(file="geometry.parquet", unit="zip")
+GEOMETRY = Geometry(file="geometry.parquet", unit="zip", name="town")
 SOURCES = ("simulate/*.py", "core/mobility.py")
 NOTICE = """SIMULATED DATA, made by mobex. Nothing here describes real people or real air.
 Only the ZIP codes and their locations are real (GeoNames, CC BY 4.0, through `zipcodes`).

@@ -36,7 +36,7 @@ def _choose_zips(rng: np.random.Generator, units: int) -> gpd.GeoDataFrame:
     shuffled = pool.sample(frac=1, random_state=rng).sort_values("special", kind="stable")
     chosen = shuffled.head(units).sort_values("zip_code", ignore_index=True)
     points = gpd.points_from_xy(chosen["long"], chosen["lat"], crs="EPSG:4326")
-    labels = {"zip": chosen["zip_code"], "state": chosen["state"]}
+    labels = {"zip": chosen["zip_code"], "state": chosen["state"], "town": chosen["city"]}
     return gpd.GeoDataFrame(labels, geometry=points).to_crs(EQUAL_AREA)
 
 
@@ -72,7 +72,7 @@ class Geography:
         frame = shapely.envelope(shapely.geometrycollections(reach))
         cells = shapely.voronoi_polygons(shapely.multipoints(points), extend_to=frame, ordered=True)
         cut = shapely.intersection(shapely.get_parts(cells), reach)
-        return gpd.GeoDataFrame(self.zips[["zip"]], geometry=cut, crs=EQUAL_AREA)
+        return gpd.GeoDataFrame(self.zips[["zip", "town"]], geometry=cut, crs=EQUAL_AREA)
 
     def flows(self) -> pd.DataFrame:
         """Hours by origin and destination: people go to near and large places."""

@@ -3,6 +3,7 @@
 import pandas as pd
 from scipy.special import ndtri
 
+from mobex.base.wording import ESTIMATORS
 from mobex.core import effects
 from mobex.core.caveats import Caveat
 from mobex.core.effects import TAIL, excludes_zero
@@ -19,6 +20,7 @@ PANEL_CHOICES = {
     "year_to_year": "using only change from year to year",
     "stacked": "comparing within regions and years",
 }
+PLAIN_NAMES = {name: introduction.name for name, introduction in ESTIMATORS.items()}
 # By year and exposure set.
 Doubts = dict[tuple[int | None, str], tuple[Caveat, ...]]
 
@@ -33,7 +35,7 @@ def clear_alternatives(yearly: pd.DataFrame, panels: pd.DataFrame) -> pd.DataFra
     """The other estimators' and the panels' estimates that exclude zero, each as a `choice`."""
     yearly, panels = effects.headline(yearly), panels.query("mobility and scale == 'outcome'")
     rows = [
-        yearly.assign(choice="estimating by " + yearly["estimator"]),
+        yearly.assign(choice="estimating by " + yearly["estimator"].replace(PLAIN_NAMES)),
         panels.assign(choice=panels["variant"].replace(PANEL_CHOICES)),
     ]
     return effects.combine(part[excludes_zero(part)] for part in rows)

@@ -20,6 +20,10 @@ class Feature(NamedTuple):
 
 
 FEATURES = {
+    "outcome": Feature("columns.outcome", lambda study: study.settings.columns.outcome),
+    "population_groups": Feature(
+        "population_groups", lambda study: study.settings.population_groups
+    ),
     "subgroups": Feature("subgroups", lambda study: study.settings.subgroups),
     "mixture": Feature(
         "exposures", lambda study: any(len(own) > 1 for own in study.settings.exposures.values())

@@ -14,9 +14,9 @@ from mobex.study.records import read_record
 if TYPE_CHECKING:
     from mobex.study.study import Study
 
-OWNER = ".study.json"
+OWNER, BY_AREA = ".study.json", "exposure_by_area.csv"
 # What mobex replaces in an output folder. Its caches are named for hashes, and replace nothing.
-WRITTEN = ("effects.csv", "manifest.json", "report", "results", "executed", "simulated")
+WRITTEN = ("effects.csv", "manifest.json", "report", "results", "executed", "simulated", BY_AREA)
 
 
 def claim(study: "Study") -> None:
@@ -70,6 +70,7 @@ def _other_work(study: "Study") -> str:
         return "the results of another study"
     is_ours = {
         "effects.csv": _starts_with(out / "effects.csv", ",".join(COLUMNS)),
+        BY_AREA: _starts_with(out / BY_AREA, "unit,year,exposure_years,exposure,"),
         "results": all(records),
         "executed": all(path.stem[1:2].isdigit() for path in out.glob("executed/*.ipynb")),
         "simulated": _starts_with(out / "simulated/README.txt", "SIMULATED DATA, made by mobex"),

@@ -30,11 +30,14 @@ class OutcomeScale:
 
     @classmethod
     def of(cls, settings: Settings) -> "OutcomeScale":
-        outcome = settings.outcome
-        label, worse = outcome.label or settings.columns.outcome, outcome.higher_is == "worse"
+        outcome, column = settings.outcome, settings.columns.outcome
+        label, worse = (
+            outcome.label or settings.labels.get(column, column),
+            outcome.higher_is == "worse",
+        )
         if outcome.per is None:
             return cls(f"{label} ({outcome.unit})" if outcome.unit else label, 1.0, worse)
-        if outcome.label is None:
+        if outcome.label is None and column not in settings.labels:
             label = "cases"
         adjusted = "" if outcome.is_crude else " (adjusted)"
         return cls(f"{label} per {PER:,}{adjusted}", PER / outcome.per, worse)

@@ -5,13 +5,14 @@ import json
 import re
 import threading
 from collections.abc import Iterable
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from mobex.base.digests import digest
 from mobex.base.errors import InputError
-from mobex.base.output import as_csv
+from mobex.base.output import as_csv, inert_cell
 from mobex.base.storage import lock, write_json, write_text
 from mobex.core import effects
 from mobex.core.caveats import Caveat
@@ -154,6 +155,12 @@ class Results:
         path = self.study.out / "effects.csv"
         with lock(path):
             write_text(path, as_csv(self.effects()))
+
+    def write_exposures(self, areas: pd.DataFrame) -> None:
+        """Beside the report and not in it, since it names every area."""
+        folder.claim(self.study)
+        inert = {name: areas[name].map(cache(inert_cell)) for name in ("unit", "exposure")}
+        write_text(self.study.out / folder.BY_AREA, areas.assign(**inert).to_csv(index=False))
 
     def retire(self, names: Iterable[str]) -> None:
         """Keep some records, but no longer as current."""

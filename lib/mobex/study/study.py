@@ -152,6 +152,15 @@ class Study(output.Summarised):
         unit = self.settings.units.get(exposure)
         return f"{self.called(exposure)} ({unit})" if unit else self.called(exposure)
 
+    @property
+    def outcome_name(self) -> str:
+        return self.settings.outcome.label or self.called(self.settings.columns.outcome)
+
+    @property
+    def areas_name(self) -> str:
+        """Such as `counties`: the unit column's label."""
+        return self.settings.labels.get(self.settings.columns.unit, "areas")
+
     def called(self, name: str) -> str:
         """What the study's `labels` call a column or an exposure set."""
         return self.settings.labels.get(name, name)
@@ -170,6 +179,18 @@ class Study(output.Summarised):
     def shapes(self, areas: pd.Index) -> "GeoSeries | None":
         """Of those areas that have one, by id; None if the study has no `geometry`."""
         return None if self._shapes is None else self._shapes[among(self._shapes.index, areas)]
+
+    @cached_property
+    def place_names(self) -> pd.Series:
+        """By id, from `columns.name` or `geometry.name`; missing where there is none."""
+        geometry, places = self.settings.geometry, self.inputs.places
+        if column := self.settings.columns.name:
+            return self.inputs.latest(column)
+        if geometry is None or geometry.name is None:
+            return pd.Series(None, places, "str")
+        from mobex.inputs.geometry import read_names
+
+        return read_names(geometry, self.files, self.settings.columns.unit, places)
 
     @cached_property
     def neighbours(self) -> Neighbours | None:
@@ -196,7 +217,8 @@ class Study(output.Summarised):
                 complaint = unknown("column", column, self.inputs.values)
                 raise InputError(f"{complaint} To have it read, name it in `adjustment_sets`.")
         names, lags = self.settings.exposures[name], lags or self.settings.lags
-        return Selection(self.inputs, own, names, name, self.resolve_year(year), lags)
+        year, labels = self.resolve_year(year), self.settings.labels
+        return Selection(self.inputs, own, names, name, year, lags, labels)
 
     def cross_section(self, year: int | None = None, exposures: str | None = None) -> CrossSection:
         """One outcome year (by default the last) and one exposure set (by default the first)."""
@@ -317,6 +339,10 @@ class Study(output.Summarised):
 
     def fit_to(self, data: CrossSection, estimator: str, **options: Any) -> Fit:
         """`fit`, for a panel, or a cross-section of your own making."""
+        if not self.has("outcome"):
+            raise InputError(
+                f"{self.path.name} has no `columns.outcome`, so nothing can be fitted."
+            )
         fit = unsampled(data, estimator, **(self.options(estimator) | options))
         if self.simulated and isinstance(data, Panel) and self._is_its_own(data):
             fit.truth = partial(mean_truth, self.truth)
@@ -339,7 +365,7 @@ class Study(output.Summarised):
     def identity(self) -> str:
         """A hash of the settings and files, but for the policies and the lists of what to run."""
         plain = self._as_written.model_copy(update={"policies": {}})
-        values = plain.model_dump(exclude={"years", "estimators", "credit"})
+        values = plain.model_dump(exclude={"years", "estimators", "credit", "title", "description"})
         files = {} if self.simulated else self._hashes_of(plain)
         return digest(values, files, self.exposure_sets)
 
@@ -365,13 +391,16 @@ class Study(output.Summarised):
     def summary(self) -> output.Output:
         sets = self.settings.exposures.items()
         facts = {
-            "Outcome": self.scale.label,
-            "Exposures": "; ".join(f"{name}: {', '.join(columns)}" for name, columns in sets),
-            "Areas in the outcome's table": f"{len(self.inputs.listed):,}",
+            "Outcome": self.scale.label or "none",
+            "Exposures": "; ".join(
+                f"{self.called(name)}: {', '.join(map(self.called, own))}" for name, own in sets
+            ),
+            "Areas in the tables": f"{len(self.inputs.listed):,}",
         }
         if self.settings.columns.year:
             facts["Outcome years"] = span(self.years)
             facts["Exposure lag, years"] = span(self.settings.lags)
-        facts["Estimators"] = ", ".join(self.estimators)
+        if self.has("outcome"):
+            facts["Estimators"] = ", ".join(self.estimators)
         title = f"Study: {self.name} (simulated data)" if self.simulated else f"Study: {self.name}"
         return output.facts(title, facts)

@@ -6,6 +6,7 @@ from mobex.analyses import data_prep, gate, panel, policy
 from mobex.base.errors import NoChangeError, examples
 from mobex.core import positivity
 from mobex.core.fitting import Fit
+from mobex.core.models import unsampled
 from mobex.inputs.faults import Faults
 from mobex.prose import data, notices
 from mobex.study.study import Study
@@ -18,7 +19,8 @@ def check(study: Study, years: Sequence[int | None], estimators: Sequence[str]) 
     for year in years:
         for name in study.exposure_sets:
             with faults.gathered():
-                for estimator in estimators:
+                study.cross_section(year, name)
+                for estimator in estimators if study.has("outcome") else ():
                     Fit(study.cross_section(year, name), estimator, **study.options(estimator))
         with faults.gathered():
             gate.groups(study, year)
@@ -29,10 +31,12 @@ def check(study: Study, years: Sequence[int | None], estimators: Sequence[str]) 
             _check_policies(study, years)
         with faults.gathered():
             _check_changes(study)
+        with faults.gathered():
+            _check_primary(study)
     with faults.gathered():
         study.shapes(study.inputs.units)
     with faults.gathered():
-        study.neighbours  # noqa: B018 (reads the file)
+        _ = study.neighbours, study.place_names
     faults.raise_any()
 
 
@@ -45,6 +49,11 @@ def _check_policies(study: Study, years: Sequence[int | None]) -> None:
     for name, error in errors.items():
         if name not in acting and len(years) >= len(study.years):
             raise error
+
+
+def _check_primary(study: Study) -> None:
+    if study.settings.primary == "long_run":
+        unsampled(study.panel(), "basis", comparison="long_run", **study.options("basis"))
 
 
 def _check_changes(study: Study) -> None:
@@ -84,8 +93,8 @@ def check_report(study: Study) -> str:
         parts.append(
             f"In the last year, for the headline exposures. {study.cross_section().join.losses()}"
         )
-    for name in study.exposure_sets:
+    for name in study.exposure_sets if study.has("outcome") else ():
         caveats = positivity.caveats(study.cross_section(None, name), study.shift(name))
         parts += [f"Warning, for the shift of {name}: {caveat}." for caveat in caveats]
-    parts += [*map(str, data.loose_ends(study)), *notices.why_skipped(study, list(notices.WITHOUT))]
+    parts += [*map(str, data.loose_ends(study)), *notices.lacking(study)]
     return "\n\n".join([*parts, *_font_warnings(study), "The study is ready to run."])

@@ -21,7 +21,7 @@ from mobex.base.storage import write_json
 from mobex.study.features import Needs
 from mobex.study.study import Study
 
-SUMMARY = "summary"
+SUMMARY, NEEDS = "summary", "needs-"
 # The runner sets these itself, so their values in a saved notebook do not matter to it.
 SET_BY_RUNNER = ("study", "out", "year", "estimator")
 # For each pair of files, a digest of its cells when the two last agreed.
@@ -94,17 +94,36 @@ class Notebook:
     def is_slow(self) -> bool:
         return self._declared.get("slow", False)
 
+    @property
+    def is_appendix(self) -> bool:
+        return not self.path.stem[0].isdigit()
+
     def runs_unasked(self, study: Study) -> bool:
         """The appendices, A1 onwards, run on request, which a feature of the study may be."""
         feature = self._declared.get("requested_by")
-        return self.path.stem[0].isdigit() or (feature is not None and study.has(feature))
+        return not self.is_appendix or (feature is not None and study.has(feature))
 
-    def for_batch(self) -> NotebookNode:
-        """Without the cells that are tagged `interactive`, which a page has no use for."""
-        content = copy.deepcopy(self.content)
-        content.cells = [
-            c for c in content.cells if "interactive" not in c.metadata.get("tags", [])
-        ]
+    @property
+    def question(self) -> str:
+        """What it stands under in the report's menu."""
+        return self._declared.get("question", "More")
+
+    def for_batch(self, study: Study) -> NotebookNode:
+        """Without the cells that are tagged `interactive`, which a page has no use for.
+
+        A tag such as `needs-policies` leaves a cell out of a study that lacks that feature; on a
+        heading, it leaves out the whole section.
+        """
+        content, kept, skipped_level = copy.deepcopy(self.content), [], 0
+        for cell in content.cells:
+            tags = cell.metadata.get("tags", [])
+            is_met = study.has(*(t.removeprefix(NEEDS) for t in tags if t.startswith(NEEDS)))
+            heading = re.match("#+", cell.source) if cell.cell_type == "markdown" else None
+            if heading and (not skipped_level or len(heading[0]) <= skipped_level):
+                skipped_level = 0 if is_met else len(heading[0])
+            if is_met and not skipped_level and "interactive" not in tags:
+                kept.append(cell)
+        content.cells = kept
         return content
 
     def _cells(self, without: str | None = None) -> list[tuple[str, str, list[str]]]:

@@ -1,8 +1,9 @@
 """An executed notebook as blocks of HTML that need no script and no network."""
 
 import base64
+import re
 from collections.abc import Iterator, Mapping
-from html import escape
+from html import escape, unescape
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from mobex.base.output import CSV, PDF
+from mobex.base.output import CSV, PAGE, PDF
 
 # The injected parameters hold this computer's paths, and the last are papermill's error notices.
 HIDDEN_TAGS = {"parameters", "injected-parameters", "declarations", "papermill-error-cell-tag"}
@@ -35,6 +36,14 @@ class Block(NamedTuple):
     html: str
     files: Mapping[str, bytes] = MappingProxyType({})  # a figure or a table, by suffix
     width: int | None = None
+    starts_page: str = ""  # the title of a page that begins here, and ends with its cell
+
+    @property
+    def caption(self) -> str:
+        if self.kind == "figure":
+            return unescape(self.html)
+        found = re.search("<caption>(.*?)</caption>", self.html, re.DOTALL)
+        return unescape(found[1]) if found else ""
 
 
 def blocks(notebook: NotebookNode) -> Iterator[Block]:
@@ -63,7 +72,7 @@ def _output(output: NotebookNode) -> Block | None:
     if "text/html" in data:
         # With the mark by which Excel knows UTF-8.
         files = {"csv": data[CSV].encode("utf-8-sig")} if CSV in data else {}
-        return Block("output", data["text/html"], files)
+        return Block("output", data["text/html"], files, starts_page=data.get(PAGE, ""))
     if "text/markdown" in data:
         return Block("text", _MARKDOWN.render(data["text/markdown"]))
     text = output.text if output.get("name") == "stdout" else data.get("text/plain")

@@ -57,6 +57,9 @@ def run(
     check(study, chosen_years, chosen_estimators)
     analyses = [notebook for name, notebook in workbook.items() if name != SUMMARY]
     wanted = [n for n in analyses if (n.name in notebooks if notebooks else n.runs_unasked(study))]
+    if estimators and not notebooks:
+        # An appendix would fit estimators that were not asked for.
+        wanted = [notebook for notebook in wanted if not notebook.is_appendix]
     for notebook in wanted:
         if "out" not in notebook.parameters and not study.has_own_out:
             raise InputError(f"{notebook.path.name}: for `--out`, its parameters cell needs `out`.")

@@ -40,9 +40,10 @@ def _inputs(job: Job) -> str:
 
 def _source(job: Job) -> str:
     # The front page lists what has not run, and what has run for other years.
-    others = None
+    others: tuple[object, ...] = ()
     if job.notebook.name == SUMMARY:
         others = not_run(job.study), job.study.results.other_years()
+        others += (job.study.settings.title, job.study.settings.description)
     return digest(job.notebook.run_digest, library_digest(), others)
 
 
@@ -112,7 +113,7 @@ def _execute(job: Job, backend: Backend, earlier: Run | None) -> Run:
     environment = {FOLDER_VARIABLE: os.environ.get(FOLDER_VARIABLE, "")}
     environment[ESTIMATOR_VARIABLE] = job.estimator or ""
     executed, error, journal = backend.run(
-        Task(job.notebook.for_batch(), job.parameters, os.getcwd(), environment)
+        Task(job.notebook.for_batch(study), job.parameters, os.getcwd(), environment)
     )
     written = journal["records"]
     # A file that was edited and then put back may look the same, but the notebook saw it otherwise.

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from mobex.estimators.design import Areas, Contrast, Design, Exposures
-from mobex.estimators.linear import varies
+from mobex.estimators.linear import standardised, varies
 from mobex.estimators.splines import COVARIATE_KNOTS, Basis, expand
 
 # Curves triple the covariates' columns, so a small study keeps to straight lines.
@@ -17,6 +17,16 @@ def by_time(time_at_home: np.ndarray, home: np.ndarray, away: np.ndarray) -> np.
     """Z, from tau, phi(W) and phi(G). Without mobility, phi(G) has no columns."""
     home, away = time_at_home[:, None] * home, (1 - time_at_home[:, None]) * away
     return np.hstack([home + away, away]) if away.shape[1] else home
+
+
+def _can_curve(covariates: np.ndarray) -> np.ndarray:
+    """Those with over two values that are no sum of the ones before, which would add nothing."""
+    found = ((covariates > covariates.min(axis=0)) & (covariates < covariates.max(axis=0))).any(0)
+    found &= varies(covariates)
+    scaled = standardised(covariates[:, found])
+    gram = scaled.T @ scaled / len(scaled) + 1e-12 * np.eye(found.sum())
+    found[found] = np.diag(np.linalg.cholesky(gram)) > 1e-4
+    return found
 
 
 class Terms:
@@ -33,15 +43,17 @@ class Terms:
         # Which exposure each of beta's coefficients belongs to.
         self.exposure = np.repeat(np.arange(len(self.bases)), [basis.size for basis in self.bases])
         self.linear = np.flatnonzero(np.diff(self.exposure, prepend=-1))  # their first, each
-        has_room = len(home) >= ROWS_PER_CURVE * design.covariates.shape[1]
-        self.has_curves = covariate_curves and has_room and not degree and design.earlier is None
+        self.has_curves = covariate_curves and not degree and design.earlier is None
+        if self.has_curves:
+            self.has_curves = len(home) >= ROWS_PER_CURVE * _can_curve(design.covariates).sum()
 
     def of_covariates(self, covariates: np.ndarray) -> np.ndarray:
         """The columns that stand for some covariates: a spline of each, or else themselves."""
         if not self.has_curves:
             return covariates
-        varying = covariates[:, varies(covariates)]
-        return expand([Basis(column, knots=COVARIATE_KNOTS) for column in varying.T], varying)
+        curved = _can_curve(covariates)
+        bases = [Basis(column, knots=COVARIATE_KNOTS) for column in covariates[:, curved].T]
+        return np.hstack([expand(bases, covariates[:, curved]), covariates[:, ~curved]])
 
     @cached_property
     def adjusting(self) -> Design:

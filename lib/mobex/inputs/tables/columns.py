@@ -148,6 +148,7 @@ class StudyColumns:
             for name in [*roles.outcomes, str(roles.columns.standard_error)]
             for source in roles.formulas.sources(name)
             if source == name or source not in [*roles.columns.covariates, roles.columns.population]
+            if name not in roles.exposures
         }
         for name, own in self.pieces.items():
             with faults.gathered():

@@ -179,7 +179,7 @@ def contents_of(
     for name, headers in supplied.items():
         kind = "count" if name in entry.sums else kinds[name]
         is_events = name == columns.outcome or (
-            kind in ("count", "rate") and name != columns.population
+            kind in ("count", "rate") and name not in (columns.population, *columns.head_counts)
         )
         fill = entry.fill.get(name) if isinstance(entry.fill, dict) else entry.fill
         is_renamed = name not in entry.columns and comparable(name) in renamed
