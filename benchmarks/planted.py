@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import xgboost
 from scipy.linalg import cho_solve
 from scipy.sparse.csgraph import laplacian
 
@@ -105,6 +104,8 @@ class Planted:
         if self.plan.covariates == "lines":
             columns = np.column_stack([np.ones(len(data)), columns / columns.std(axis=0)])
             return columns @ np.linalg.lstsq(columns, outcome)[0]
+        import xgboost
+
         options = {"max_depth": 3, "eta": 0.05, "min_child_weight": 20, "nthread": 1}
         return xgboost.train(options, xgboost.DMatrix(columns, outcome), 150).inplace_predict(
             columns

@@ -20,7 +20,7 @@ study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
 
 # %% tags=["declarations"]
-question = "Who and what was studied?"
+question = "What was studied?"
 
 # %%
 import mobex

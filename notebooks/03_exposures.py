@@ -21,7 +21,7 @@ out = None  # where results go; None means outputs/<name>
 year = None  # the year of the outcome; None means the last
 
 # %% tags=["declarations"]
-question = "Who and what was studied?"
+question = "What was studied?"
 
 # %%
 from IPython.display import display
@@ -31,7 +31,7 @@ from mobex import plots
 from mobex.analyses import disparities, exposures
 from mobex.plots.explorers import MapExplorer
 from mobex.prose import data, tables
-from mobex.prose.disparities import describe, gap_table, group_table
+from mobex.prose.disparities import describe, gap_table, group_table, without_people
 
 study = mobex.open_study(study, out)
 study.cross_section(year)
@@ -80,7 +80,7 @@ study.record(comparison, "exposures")
 # %%
 groups = disparities.by_group(study, areas)
 study.record(groups, "disparities")
-display(plots.exposure_by_group(study, groups))
+display(without_people(study, groups), plots.exposure_by_group(study, groups))
 group_table(study, groups)
 
 # %%

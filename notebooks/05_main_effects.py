@@ -61,8 +61,8 @@ notices.spatial_errors(study, estimators)
 # %% [markdown]
 # ## The models
 #
-# - **Smooth curves** (`basis`) fit a curve to each pollutant and covariate, with a prior that pulls
-#   the curve away from home towards the curve at home. They miss interactions.
+# - **Bayesian regression** (`basis`) fits a smooth curve to each pollutant and covariate, with a
+#   prior that pulls the curve away from home towards the curve at home. It misses interactions.
 # - **Regression trees** (`bart`) add up many small trees, which find curves and interactions by
 #   themselves. They pay with wider intervals.
 # - **Weighting** (`ipw`) reweights the observed areas until they resemble the shifted ones, with no

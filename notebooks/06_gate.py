@@ -45,9 +45,9 @@ findings.groups(study, groups)
 # ## The effect in each group
 #
 # These come from the main fit, with mobility, and average to its effect on everyone. Regression
-# trees (`bart`) find effects that differ with the covariates by themselves. Smooth curves (`basis`)
-# give each group slopes of its own. Both pull the groups together where the data say little, so
-# real differences tend to be understated.
+# trees (`bart`) find effects that differ with the covariates by themselves. Bayesian regression
+# (`basis`) gives each group slopes of its own. Both pull the groups together where the data say
+# little, so real differences tend to be understated.
 
 # %%
 shift = study.shift()

@@ -94,7 +94,7 @@ for case, rows in zip(cases, effects, strict=True):
 # most good? Populous places come first, but a place that many people travel to ranks higher than
 # its residents alone would suggest. Those are the dots above the diagonal. Costs are not
 # considered, and visitors count only if the data can settle what the air away from home does.
-# Places are ranked on the page for smooth curves.
+# Places are ranked on the page for Bayesian regression.
 
 # %%
 if "basis" in estimators:

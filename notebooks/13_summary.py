@@ -16,6 +16,7 @@
 # %% tags=["parameters"]
 study = "params/demo.yml"  # the study file
 out = None  # where results go; None means outputs/<name>
+early = False  # whether to fit the primary estimate before any main effects have run
 
 # %%
 from IPython.display import display
@@ -61,15 +62,13 @@ headline, *other_sets = study.exposure_sets
 models = {
     "crude": {"column": "crude", "adjusted": False, "mobility": False, "spatial": False},
     "adjusted": {"column": "with covariates", "mobility": False, "spatial": False},
-    "without_mobility": {
-        "column": "with neighbours" if study.is_spatial else "with covariates",
-        "mobility": False,
-    },
+    "without_mobility": {"column": "with neighbours", "mobility": False},
     "full": {"column": "with mobility (full)"},
 }
-if not study.is_spatial:
-    del models["adjusted"]
-sections = primary.data(study, effects)
+if not (study.is_spatial and study.resolve_estimators(primary.estimator(study), ["spatial"])):
+    models["without_mobility"]["column"] = models.pop("adjusted")["column"]
+has_run = study.estimators[0] in set(effects["estimator"])
+sections = primary.data(study) if study.has("outcome") and (early or has_run) else []
 pooled = scales.with_percent(study, pooling.estimate(study, effects, robustness), effects)
 rows = [primary.estimate(study, one, models) for one in sections]
 study.record(mobex.combine([*rows, pooled]), "summary")

@@ -30,7 +30,8 @@ labels:
    pct_poverty: "% in poverty", pct_no_highschool: "% without high school", log_density: log density,
    pct_owner_occupied: "% owning their home", summer_temperature: summer temperature,
    winter_temperature: winter temperature, summer_humidity: summer humidity,
-   winter_humidity: winter humidity, injuries_per_100: injuries}
+   winter_humidity: winter humidity, injuries_per_100: injuries, CT: Connecticut,
+   MA: Massachusetts, ME: Maine, NH: New Hampshire, NY: New York, RI: Rhode Island, VT: Vermont}
 derive:
   on_medicaid: beneficiaries * pct_dual / 100
   not_on_medicaid: beneficiaries * (1 - pct_dual / 100)

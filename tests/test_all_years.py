@@ -163,11 +163,36 @@ def test_policies_work_as_on_any_fit():
     assert rows["estimate"].mean() == pytest.approx(fit.effect(SHIFT).estimate, rel=1e-3)
 
 
+@pytest.mark.parametrize("rate", [None, 0.05])
+def test_years_that_no_area_links_fake_no_effect(rate):
+    table, world = make_years(4, slopes=(0, 0, 0), rate=rate)
+    is_late = table["year"] > 2003
+    table["y"] *= np.where(is_late, 0.5, 1) if rate else 1
+    table["y"] -= 0 if rate else is_late
+    table = table[is_late == (table["id"].astype(int) % 2 == 0)]
+    for rows in (table, table.query("year == 2000"), table.query("year in (2003, 2004)")):
+        panel = panel_of(rows, world, population="people", per=rate and 100)
+        effect = mobex.fit(panel, "basis", comparison="between").effect(PER_UNIT)
+        assert abs(effect.estimate) < 3 * effect.sd
+
+
+def test_a_year_may_be_without_events():
+    table, world = make_years(5, rate=0.05)
+    table.loc[table["year"] == 2003, "y"] = 0
+    panel = panel_of(table, world, population="people", per=100)
+    for comparison in COMPARISONS:
+        found = mobex.fit(panel, "basis", comparison=comparison).rate_ratio(PER_UNIT).mapped(np.log)
+        assert found.estimate == pytest.approx(0.1, abs=3 * found.sd)
+        assert not found.caveats
+
+
 def test_what_a_panel_cannot_support_is_named():
     table, world = make_years(0)
     cases = [
         (table, {}, "needs a `comparison`"),
         (table, {"comparison": "longrun"}, "Did you mean 'long_run'"),
+        (table.assign(y=table.groupby("id")["y"].transform("mean")),
+         {"comparison": "long_run"}, "the outcome has no such variation"),
         (table.query("year < 2002"), {"comparison": "year_to_year"}, "three years or more"),
         (table.assign(a=table.groupby("id")["a"].transform("mean") + table["year"] % 3),
          {"comparison": "long_run"}, "a has no such variation"),

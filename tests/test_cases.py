@@ -55,7 +55,7 @@ def test_national_sd(case):
 def test_higher_is_better(case):
     study = case("higher-is-better")
     text = run_notebook("gate", study, out=study.out, estimator=["basis", "bart"]).text
-    assert "By bart, more pollution does most harm in areas with high poverty" in text
+    assert "By regression trees, more pollution does most harm in areas with high poverty" in text
 
 
 def test_total_and_components(case, capsys):

@@ -259,4 +259,5 @@ def test_every_presenter_of_a_frame_is_screened():
                     unscreened.add(name)
     # These take no study's data, screen it themselves, or only serve the others.
     simulations = {"formula_against_simulation", "simulation_study", "largest_gap"}
-    assert unscreened == simulations | {"conclusion", "policy_effects", "laid_out"}
+    own = {"of_effect", "of_exposure", "without_people"}
+    assert unscreened == simulations | own | {"policy_effects", "comparisons", "laid_out"}

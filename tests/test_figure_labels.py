@@ -4,11 +4,12 @@ import pandas as pd
 import seaborn as sns
 
 from mobex.plots import theme
+from mobex.plots.chart import Chart
 from mobex.workbook.cli import main
 
 
 def test_a_label_may_begin_with_an_underscore():
-    chart = theme.Chart(None, "", 3)
+    chart = Chart(None, "", 3)
     drawn, by_seaborn = chart.panels(2)
     drawn.plot([0, 1], label="_pm25")
     drawn.plot([1, 0])

@@ -66,7 +66,7 @@ def test_the_abstract_gives_the_question_the_data_and_the_studys_own_estimate(wo
     )
     assert text.startswith("Soot & deaths\nQuestion: Does exposure to soot and dust change deaths")
     assert "Older people on a ring road. 120 villages, 2001, 2002, with about" in text
-    assert all(part in text for part in ("Without mobility:", "Passed:", "by smooth curves"))
+    assert all(part in text for part in ("Without mobility:", "Passed:", "by Bayesian regression"))
     assert "basis" not in text
 
 
@@ -110,13 +110,14 @@ def test_table_one_has_quartiles_categories_and_missing_counts(files):
     expected = data.covariates["x1"].quantile([0.25, 0.5, 0.75])
     np.testing.assert_allclose(row[list(data_prep.QUARTILES)].astype(float), expected, atol=0.05)
     assert (row["missing"], row["areas"]) == (7, 113)
-    assert re.search(r"zone north\s+57 \(50%\)", found.text)
+    # There are 57, but that would tell of those that are left out.
+    assert re.search(r"zone north\s+60 \(53%\)", found.text)
 
 
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ({"primary": "long_run"}, "from long-run change within villages, by smooth curves"),
+        ({"primary": "long_run"}, "from long-run change within villages, by Bayesian regression"),
         ({"estimators": ["ipw", "basis"]}, "comparing villages in 2002, by weighting"),
     ],
 )
@@ -142,6 +143,38 @@ def test_each_groups_exposure_is_the_mean_over_its_people(workbook):
     assert len(rows) == 2 * 2 * 2
 
 
+def test_a_missing_head_count_invents_no_gap(files):
+    table = with_rates(files).table
+    table["older"] = (0.3 * table["people"]).mask(table["raw_a"] < 0.3)
+    page = run_notebook("exposures", files.write())
+    assert np.abs(page["gaps"]["home"]).max() < 1e-4
+    assert re.search(r"They leave out \d+ areas that lack a head count", page.text)
+    table["older"] = 0
+    assert (
+        "no head counts, or too few to show, for older"
+        in run_notebook("exposures", files.write()).text
+    )
+
+
+def test_two_things_cannot_have_one_label(files):
+    files.settings["labels"] = {"x1": "x2"}
+    with pytest.raises(mobex.InputError, match="`labels` would give two things one name: x2"):
+        files.load()
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_a_policys_regions_add_up_and_hide_who_is_left_out(files, is_whole):
+    table = with_rates(files).table
+    table["y"] = table["y"].mask((table.index == len(table) - 1) & (not is_whole))
+    files.settings["policies"] = {"cap": {"cap": {"raw_a": 2}}}
+    (rows,) = run_notebook("policy", files.write(), estimator="basis")["effects"]
+    regions, whole = rows[rows["is_region"]], rows.query("scale == 'gain'").iloc[0]
+    assert set(regions["scale"]) == ({"outcome", "gain", "percent"} if is_whole else {"gain"})
+    assert regions.query("scale == 'gain'")["estimate"].sum() == pytest.approx(
+        whole["estimate"], rel=0.01
+    )
+
+
 def test_a_study_without_an_outcome_gets_a_front_page_about_exposure(files):
     with_rates(files).table.pop("y")
     files.settings["columns"] = {"unit": "id", "year": "year"}
@@ -152,7 +185,7 @@ def test_a_study_without_an_outcome_gets_a_front_page_about_exposure(files):
     assert done.returncode == 0, done.stderr
     out = files.folder / "outputs" / "small"
     front = (out / "report" / "index.html").read_text()
-    assert re.search(r"soot at home is .* higher for older people .* travel narrows it by", front)
+    assert re.search(r"At home, soot is .* higher for older people .* travel narrows it by", front)
     assert not re.search("Main result|Main effects|Could confounding", front)
     areas = pd.read_csv(out / "exposure_by_area.csv").query("year == 2002 and exposure == 'raw_a'")
     np.testing.assert_allclose(areas["home"], files.table.query("year == 2002")["raw_a"])

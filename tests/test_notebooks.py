@@ -90,7 +90,7 @@ def test_a_model_of_counts_runs_through_the_workbook(files):
     files.settings["options"] = {"pymc": {"likelihood": "poisson", "iterations": 100}}
     files.settings["policies"] = {"cap": {"cap": {"a": 6}}}
     page = run_notebook("main_effects", files.write())
-    assert any("Rate ratios" in output.html for output in page.outputs)
+    assert any("Rate ratio by" in output.html for output in page.outputs)
     assert run_notebook("policy", files.write()).figures
     effects = files.load().results.effects().query("estimator == 'pymc'")
     assert {"ratio", "gain"} < set(effects["scale"])

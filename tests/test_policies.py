@@ -210,7 +210,11 @@ def test_another_estimator_that_disagrees_holds_back_the_policys_conclusion(help
     other = study.fit(2002, "ipw").effects(study.shift())
     study.record(other.assign(estimate=-2.0, lower=-3.0, upper=-1.0), "main_effects")
     page = checked_policy_page(helpful)
-    assert page["effects"][0]["warning"].str.contains("disagree in sign: estimating by ipw").all()
+    assert (
+        page["effects"][0]["warning"]
+        .str.contains("disagree in sign: estimating by weighting")
+        .all()
+    )
     assert "the policy would help" not in page.text
     assert "disagree in sign" in policies.best_places(study, page["ranked"]).csv
     assert "lowering a by" in page.text

@@ -120,7 +120,8 @@ def test_a_job_array_shares_one_folder(files, finished):
     processes = [start(*options, "--year", year, cwd=files.folder) for year in (2001, 2002)]
     assert [process.wait(600) for process in processes] == [0, 0]
     assert (files.folder / "out" / "effects.csv").read_text() == finished.expected
-    assert "05_main_effects-2001-basis.html" in (files.folder / "out/report/index.html").read_text()
+    last = files.folder / "out/report/05_main_effects-2002-basis.html"
+    assert "05_main_effects-2001-basis.html" in last.read_text()
     assert "05_main_effects-2002-basis.html" in (files.folder / "out/report/index.html").read_text()
 
 

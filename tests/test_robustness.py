@@ -186,14 +186,14 @@ def test_the_conclusion_goes_only_as_far_as_the_checks(files, intervals, expecte
     study = files.load()
     record(study, 2002, **intervals)
     tables = recorded(study)
-    text = verdict.conclusion(study, *tables).text
+    text = verdict.conclusion(study, verdict.Evidence(*tables)).text
     assert expected in text
     assert ("If no confounder" in text) != ("no claim of harm or of benefit" in text)
     headline = pd.read_csv(study.out / "effects.csv").query("analysis == 'main_effects'")
     assert ("disagree in sign: the choice linear" in str(headline["warning"].item())) == warns
     assert (
         "until the robustness notebook"
-        in verdict.conclusion(study, tables[0][:0], *tables[1:]).text
+        in verdict.conclusion(study, verdict.Evidence(tables[0][:0], *tables[1:])).text
     )
 
 
@@ -202,13 +202,13 @@ def test_the_conclusion_answers_for_panels_and_for_each_years_placebos(files):
     record(study, 2001, main=(1, 3), next_year=(-1, 1), linear=(np.nan, np.nan))
     record(study, 2002, main=(1, 3), next_year=(0.05, 2))
     robustness, main_effects, panels = recorded(study)
-    text = verdict.conclusion(study, robustness, main_effects, panels).text
+    text = verdict.conclusion(study, verdict.Evidence(robustness, main_effects, panels)).text
     assert "does harm" in text
     assert "A placebo is not null in 2002" in text
     assert "could not be tried in some or all years: the choice linear" in text
     assert list(main_effects["warning"].str.contains("placebo")) == [False, True]
     panels = main_effects[:1].assign(estimate=-2.0, lower=-3.0, upper=-1.0, lag=1)
-    text = verdict.conclusion(study, robustness, main_effects, panels).text
+    text = verdict.conclusion(study, verdict.Evidence(robustness, main_effects, panels)).text
     assert "in 2001, so the data support no claim" in text
     assert "matters most is using only changes within areas" in text
 

@@ -19,6 +19,7 @@ def folder(tmp_path_factory):
     done = command_in_a_shell("run", small_demo(folder), "--jobs", 2, cwd=folder)
     assert done.returncode == 0, done.stderr
     assert done.stdout == f"Report: {folder / 'outputs/demo/report/index.html'}\n"
+    (folder / "log.txt").write_text(done.stderr)
     return folder
 
 
@@ -72,12 +73,12 @@ def test_the_report_is_whole_and_needs_no_network(browser, folder, out):
     page.on("requestfailed", lambda request: requests.append("failed"))
     report = out / "report"
     page.goto((report / "index.html").as_uri())
-    links = set(
-        page.locator("nav a[href$='.html']").evaluate_all("links => links.map(a => a.href)")
-    )
-    assert links == {path.as_uri() for path in report.glob("*.html")}
-    for link in links:
+    links, seen = {(report / "index.html").as_uri()}, set()
+    while links - seen:
+        seen.add(link := min(links - seen))
         page.goto(link)
+        links |= set(page.locator("a[href$='.html']").evaluate_all("all => all.map(a => a.href)"))
+        assert page.locator("nav a").count() < 20
         text = page.inner_text("main")
         assert text.startswith("Simulated data.")
         assert not re.search(r"\$|slider|menus|JupyterLab", text)
@@ -86,6 +87,7 @@ def test_the_report_is_whole_and_needs_no_network(browser, folder, out):
         if "95% interval" in text:
             assert "truth" in text
             assert "per 100,000" in text or "avoided" in text
+    assert links == {path.as_uri() for path in report.glob("*.html")}
     assert all(url.startswith(report.as_uri()) for url in requests)
 
     page.goto((report / "index.html").as_uri())
@@ -109,6 +111,34 @@ def test_the_report_is_whole_and_needs_no_network(browser, folder, out):
     assert not page.locator(".code").first.is_visible()
     page.check("#show-code")
     assert page.locator(".code").first.is_visible()
+
+
+def test_the_first_screen_holds_the_answer_and_nothing_is_clipped(browser, out):
+    page, report = browser.new_page(viewport={"width": 1280, "height": 800}), out / "report"
+    page.goto((report / "index.html").as_uri())
+    abstract = page.locator(".abstract").bounding_box()
+    assert abstract["y"] + abstract["height"] < 800
+    assert max(link.bounding_box()["height"] for link in page.locator("nav a").all()) < 35
+    page.click("nav >> text=Massachusetts")
+    assert all(words in page.inner_text("main") for words in ("outside it", "New Hampshire"))
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((report / "index.html").as_uri())
+    assert page.locator("nav").bounding_box()["y"] < page.locator("h1").bounding_box()["y"] < 200
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+    # The width of A4 or of US letter, within its margins.
+    page.set_viewport_size({"width": 680, "height": 1000})
+    page.emulate_media(media="print")
+    for path in report.glob("*.html"):
+        page.goto(path.as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") == 680, path.name
+
+
+def test_a_first_answer_comes_before_the_checks(folder):
+    log = (folder / "log.txt").read_text()
+    assert "running 13_summary" in log.partition("A first answer")[0]
+    assert re.search(r"A first answer(.|\n)*about \d\d:\d\d left; running", log)
 
 
 def test_a_bare_study_with_hostile_text_runs(files):

@@ -1,6 +1,7 @@
 """Stored fits and recorded results."""
 
 import json
+import os
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from mobex.base.digests import LIBRARY, logic_of
 from mobex.core.effects import COLUMNS
 from mobex.estimators.convergence import arviz
 from mobex.study.study import CALCULATIONS
+from studies import command
 from workbooks import run_notebook
 
 
@@ -174,3 +176,21 @@ def test_estimates_with_the_same_labels_are_refused(study):
     rows = record(study, 2001)
     with pytest.raises(mobex.InputError, match="same labels"):
         study.record(pd.concat([rows, rows]), "mine")
+
+
+def test_a_whole_run_drops_the_fits_that_nothing_uses(files):
+    files.settings |= {"estimators": ["basis"], "years": 2002, "exposures": {"one": ["a"]}}
+    files.settings["options"] = {"basis": {"iterations": 200}}
+    study, fits = files.load(), files.folder / "outputs" / "small" / "fits"
+    for degree in (2, 3):
+        study.fit(2002, "basis", degree=degree)
+    long_ago, lately = sorted(fits.glob("*.nc"))
+    os.utime(fits / f".{long_ago.name}.used", (0, 0))
+    (mine := fits / "my-own-draws.nc").write_text("mine")
+    assert command("run", files.write(), "--notebook", "summary", cwd=files.folder).returncode == 0
+    assert long_ago.exists()
+    assert command("run", files.write(), cwd=files.folder).returncode == 0
+    assert (long_ago.exists(), lately.exists(), mine.exists()) == (False, True, True)
+    kept = set(fits.glob("*.nc"))
+    files.load().fit(2002, "basis")
+    assert set(fits.glob("*.nc")) == kept

@@ -49,7 +49,7 @@ def test_the_difference_is_taken_draw_by_draw(files):
     expected = np.quantile(high.draws - low.draws, [0.025, 0.975])
     np.testing.assert_allclose(rows.iloc[-1][["lower", "upper"]].astype(float), expected)
     study.record(rows, "gate")
-    gap = gate.extremes(study.results.estimates("gate")).query("series == 'difference'")
+    gap = study.results.estimates("gate").query("variant == 'difference'")
     np.testing.assert_allclose(gap[["lower", "upper"]].iloc[0], expected)
 
 

@@ -24,21 +24,15 @@ def estimator(study: Study) -> str:
     return "basis" if study.settings.primary == "long_run" else study.estimators[0]
 
 
-def data(study: Study, yearly: pd.DataFrame) -> list[CrossSection]:
-    """For each exposure set: the years whose main effects have run, as one panel.
+def data(study: Study) -> list[CrossSection]:
+    """For each exposure set: all the study's years, as one panel.
 
-    An estimator that fits one year at a time gets the last of them.
+    An estimator that fits one year at a time gets the last.
     """
-    found = list[CrossSection]()
-    own = effects.headline(yearly[yearly["estimator"] == study.estimators[0]])
-    for name in (name for name in study.exposure_sets if name in set(own["exposures"])):
-        years = list(effects.by_year(own[own["exposures"] == name]))
-        has_panel = len(years) > 1 and "panel" in estimator_class(estimator(study)).can
-        if has_panel or study.settings.primary == "long_run":
-            found.append(study.panel(name, years))
-        else:
-            found.append(study.cross_section(years[-1], name))
-    return found
+    has_panel = study.has("years") and "panel" in estimator_class(estimator(study)).can
+    if has_panel or study.settings.primary == "long_run":
+        return [study.panel(name) for name in study.exposure_sets]
+    return [study.cross_section(None, name) for name in study.exposure_sets]
 
 
 def _fit(study: Study, data: CrossSection, adjusted: bool = True, **options: Any) -> Fit:
@@ -82,13 +76,13 @@ def of_set(summary: pd.DataFrame, exposures: str, variant: str = FULL) -> pd.Ser
 
 
 def size(data: CrossSection) -> pd.DataFrame:
-    """One row: the `years`, the `areas`, the last year's `residents` and all years' `events`."""
+    """One row: the `years`, the `areas`, their mean `residents` and all years' `events`."""
     sections = data.sections if isinstance(data, Panel) else (data,)
-    people, events = sections[-1].population, data.events
+    people, events = data.population, data.events
     row = {
         "years": [section.year for section in sections],
         "areas": data.units.nunique(),
-        "residents": None if people is None else people.sum(),
+        "residents": None if people is None else people.groupby(level=0).mean().sum(),
         "events": None if events is None else events.sum() * data.outcome_years,
     }
     return pd.DataFrame([row | data.behind()])

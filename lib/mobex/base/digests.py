@@ -14,7 +14,7 @@ LIBRARY = Path(__file__).parents[1]
 SAMPLING = ("numpy", "scipy", "numba", "arviz", "pymc", "pytensor")
 CALCULATING = (
     *SAMPLING,
-    *("pandas", "pyarrow", "pymc-bart", "xgboost", "xgboost-cpu", "xarray"),
+    *("pandas", "pyarrow", "pymc-bart", "scikit-learn", "xarray"),
     *("geopandas", "shapely", "pyproj", "libpysal", "exactextract", "rasterio", "zipcodes"),
     *("charset-normalizer", "pyogrio", "pyreadstat", "python-calamine", "rdata"),
     *("cftime", "simpleeval"),

@@ -63,13 +63,15 @@ class Introduction(NamedTuple):
 
 ESTIMATORS = {
     "basis": Introduction(
-        "smooth curves", "a Bayesian regression with a curve for each pollutant, at home and away"
+        "Bayesian regression", "a line or a smooth curve for each pollutant, at home and away"
     ),
     "bart": Introduction(
         "regression trees", "many small trees, which find curves and interactions by themselves"
     ),
     "ipw": Introduction("weighting", "areas are reweighted until they resemble more polluted ones"),
     "dr": Introduction("doubly robust", "weighting joined to a regression, and right if either is"),
-    "pymc": Introduction("smooth curves in PyMC", "the model of curves, sampled by other software"),
+    "pymc": Introduction(
+        "regression in PyMC", "the Bayesian regression, sampled by other software"
+    ),
     "pymc-bart": Introduction("trees in PyMC", "the model of trees, sampled by other software"),
 }

@@ -13,13 +13,12 @@ import pandas as pd
 from mobex.base import output
 from mobex.base.errors import InputError, NoChangeError
 from mobex.base.words import span
-from mobex.core.caveats import Caveat
 from mobex.core.cross_section import UNIT_FIELDS, CrossSection, graph_of
 from mobex.core.policies import Policy
 from mobex.estimators.design import Graph, Years
 
 COMPARISONS = {
-    "between": "differences between areas",
+    "between": "variation between areas",
     "long_run": "long-run change within areas",
     "year_to_year": "year-to-year change within areas",
 }
@@ -37,7 +36,8 @@ class Panel(CrossSection):
         fields = {field.name: getattr(last, field.name) for field in dataclasses.fields(last)}
         for name in (name for name in UNIT_FIELDS if fields[name] is not None):
             fields[name] = pd.concat([getattr(data, name) for data in sections])
-        fields["year"] = None
+        by_code = {caveat.code: caveat for data in sections for caveat in data.selection}
+        fields |= {"year": None, "selection": tuple(by_code.values())}
         return cls(**fields, sections=tuple(sections))
 
     @property
@@ -61,11 +61,6 @@ class Panel(CrossSection):
             people=None if self.population is None else self.population.to_numpy(float),
             on_log_scale=self.rate_per is not None and self.outcome.min() >= 0,
         )
-
-    @cached_property
-    def caveats(self) -> tuple[Caveat, ...]:
-        by_code = {caveat.code: caveat for data in self.sections for caveat in data.caveats}
-        return tuple(by_code.values())
 
     @cached_property
     def graph(self) -> Graph | None:

@@ -55,7 +55,7 @@ class PanelFit(Fit):
         return dataclasses.replace(known[1], comparison=self.comparison)
 
     def _check_support(self) -> None:
-        if reason := self.model.why_unsupported():
+        if reason := self.model.why_unsupported(self.data.called):
             error = UnsupportedComparisonError(
                 f"{self.data.description} cannot support the comparison "
                 f"`{self.comparison}`: {reason}."
@@ -76,7 +76,7 @@ class PanelFit(Fit):
         if not isinstance(policy, Shift):
             last = list(self.data.changed_by(policy))[-1]
         own = positivity.caveats(last, policy, part, self.mobility)
-        return (*own, *self.data.caveats)
+        return (*(caveat for caveat in own if caveat not in last.caveats), *self.data.caveats)
 
     def unit_effects(
         self, policy: Policy | Slope, part: Part = "total", among: CrossSection | None = None

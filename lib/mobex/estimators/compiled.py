@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core.registry import cpu_target
 
-from mobex.base.digests import source_digest
+from mobex.base.digests import digest, source_digest
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -21,7 +22,9 @@ def entry_point(function: Function) -> Function:
     """Compile a function that Python calls: cached on disk, and free of the GIL."""
     # Numba names its cache after the function and watches that one file, so an edit to a
     # helper in another file would otherwise leave old machine code running.
-    function.__qualname__ += "_" + source_digest(*_sources(function))
+    # Two kinds of processor that save at once could also pick one file, so each has its own name.
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    function.__qualname__ += "_" + digest(source_digest(*_sources(function)), processor)
     return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
 
 

@@ -10,18 +10,22 @@ from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
+from sklearn.ensemble import HistGradientBoostingRegressor
+from threadpoolctl import threadpool_limits
 
 from mobex.base.errors import UnsupportedShiftError
+from mobex.estimators.bart.binning import Binning
 from mobex.estimators.design import Contrast, Exposures
 from mobex.estimators.ipw import Features, Ipw, IpwOptions
-from mobex.estimators.linear import Regression, varies, weighted_gram, whitening
+from mobex.estimators.linear import Regression, weighted_gram, whitening
 from mobex.estimators.precision import precision_weights
 from mobex.estimators.protocols import Weighted
 from mobex.estimators.splines import COVARIATE_KNOTS, Basis, expand
 
 # Few and shallow: they only mend what the splines miss, and their steps add noise to a small shift.
-BOOSTING = {"max_depth": 3, "eta": 0.1, "min_child_weight": 20, "max_bin": 64, "nthread": 1}
-ROUNDS, PATIENCE = 200, 5
+BOOSTING = {"max_depth": 3, "learning_rate": 0.1, "min_samples_leaf": 20}
+BOOSTING |= {"max_iter": 200, "early_stopping": True, "n_iter_no_change": 5}
+MOST_BINS = 255
 
 
 class DoublyRobustOptions(IpwOptions):
@@ -65,42 +69,26 @@ class DoublyRobust(Ipw):
         bases, covariates = self._outcome_bases
         return np.hstack([*(expand(bases, values) for values in state), covariates])
 
+    @cached_property
+    def _binnings(self) -> list[Binning]:
+        return [Binning(column) for column in self.design.predictors(self.design.observed).T]
+
     def _predictors(self, state: Exposures) -> np.ndarray:
-        """In SDs from the mean, since the trees work in single precision."""
-        observed = self.design.predictors(self.design.observed)
-        kept = varies(observed)
-        observed = observed[:, kept]
-        return (self.design.predictors(state)[:, kept] - observed.mean(axis=0)) / observed.std(
-            axis=0
-        )
+        """In bins, once for all folds."""
+        pairs = zip(self._binnings, self.design.predictors(state).T, strict=True)
+        return np.transpose([binning(column).clip(max=MOST_BINS - 1) for binning, column in pairs])
 
     def _boosted(
-        self, rows: np.ndarray, residuals: np.ndarray, weights: np.ndarray
+        self, predictors: np.ndarray, residuals: np.ndarray, weights: np.ndarray
     ) -> Callable[[np.ndarray], np.ndarray]:
         """Trees for what the splines leave, for as many rounds as help on a held-out fifth."""
-        import xgboost
-
-        predictors, held_out = (
-            self._predictors(self.design.observed)[rows],
-            np.arange(len(rows)) % 5 == 0,
-        )
-        scale = residuals.std() or 1.0
-        train, test = (
-            xgboost.DMatrix(
-                predictors[part], residuals[part] / scale, weight=weights[part], nthread=1
-            )
-            for part in (~held_out, held_out)
-        )
-        stopping = xgboost.callback.EarlyStopping(rounds=PATIENCE, save_best=True)
-        trees = xgboost.train(
-            BOOSTING,
-            train,
-            ROUNDS,
-            evals=[(test, "held")],
-            callbacks=[stopping],
-            verbose_eval=False,
-        )
-        return lambda values: float(scale) * trees.inplace_predict(values).astype(float)
+        scale, held = residuals.std() or 1.0, np.arange(len(residuals)) % 5 == 0
+        # In single precision, so that a change of units or of origin gives the very same trees.
+        x, y, weights = (v.astype(np.float32) for v in (predictors, residuals / scale, weights))
+        trees = HistGradientBoostingRegressor(**BOOSTING, max_bins=MOST_BINS, random_state=0)
+        validation = {"X_val": x[held], "y_val": y[held], "sample_weight_val": weights[held]}
+        trees.fit(x[~held], y[~held], weights[~held], **validation)
+        return lambda others: float(scale) * trees.predict(others)
 
     @cached_property
     def _outcome_models(self) -> list[tuple[np.ndarray, Callable[[np.ndarray], np.ndarray] | None]]:
@@ -111,6 +99,7 @@ class DoublyRobust(Ipw):
             if self._spatial
             else precision_weights(design, columns)
         )
+        predictors = self._predictors(design.observed)
         for fold in range(self.options.folds):
             rows = np.flatnonzero(self._fold != fold)
             rows = rows[np.argsort(design.rank[rows])]
@@ -118,7 +107,10 @@ class DoublyRobust(Ipw):
             residuals = self.outcome[rows] - slopes[0] - columns[rows] @ slopes[1:]
             boosts = self.options.outcome_model == "boosted"
             models.append(
-                (slopes, self._boosted(rows, residuals, weights[rows]) if boosts else None)
+                (
+                    slopes,
+                    self._boosted(predictors[rows], residuals, weights[rows]) if boosts else None,
+                )
             )
         return models
 
@@ -152,9 +144,11 @@ class DoublyRobust(Ipw):
         rows, shares = contrast.rows, contrast.shares
         features, weights = self._balance(contrast)
         tilt = self._held_out_tilt(features, contrast)
-        before, after, observed = (
-            self._predict(state)[rows] for state in (*contrast[:2], self.design.observed)
-        )
+        # Trees this small lose more to OpenMP's threads than they gain.
+        with threadpool_limits(1, "openmp"):
+            before, after, observed = (
+                self._predict(state)[rows] for state in (*contrast[:2], self.design.observed)
+            )
         residuals = self.outcome[rows] - observed
         estimate = float(shares @ (after - before + tilt * residuals))
         if self._spatial:

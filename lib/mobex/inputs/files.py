@@ -58,11 +58,16 @@ class Folder:
         """Every file that some settings name, by a name that holds wherever the study lies."""
         names = {path: name for name, path in self.downloaded.items()}
         return {
-            names.get(part) or os.path.relpath(part, self.path): part
+            names.get(part) or self._relative(part): part
             for named in files_in(section)
             for found in self.find(named.file)
             for part in parts_of(found.path)
         }
+
+    def _relative(self, path: Path) -> str:
+        """On Windows, there is no such path to another drive."""
+        same_drive = path.absolute().drive.lower() == self.path.absolute().drive.lower()
+        return os.path.relpath(path, self.path) if same_drive else str(path)
 
     def stamps(self, section: object) -> dict[str, tuple[int, ...]]:
         """These differ once a file has been written to, even if it is then put back as it was."""

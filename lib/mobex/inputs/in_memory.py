@@ -64,7 +64,7 @@ def sections_of(
         for one in years
     ]
     usable = [one for one in chosen if len(one.report.kept)] or chosen[-1:]
-    return [one.analysed(borders) for one in usable]
+    return [one.of_units(one.report.kept, borders) for one in usable]
 
 
 class Panel(panel.Panel):
@@ -88,4 +88,7 @@ class Panel(panel.Panel):
             raise InputError(
                 f"`exposure_lag` must be a whole number from 0 up, not {exposure_lag!r}."
             )
-        return cls.of(sections_of(table, flows, year=year, exposure_lag=exposure_lag, **roles))
+        data = cls.of(sections_of(table, flows, year=year, exposure_lag=exposure_lag, **roles))
+        # Of the whole: one year may be without events.
+        data.check_variation()
+        return data

@@ -254,6 +254,12 @@ class Settings(Section):
             raise ValueError(
                 f"`derive` cannot make the unit, the year or a grid: {examples(taken)}"
             )
+        # A set of one exposure may well share its label.
+        names = {*self.all_exposures, *self.columns.covariates, *self.subgroups}
+        names |= self.labels.keys() - self.exposures.keys()
+        shown = Counter(self.labels.get(name, name) for name in names)
+        if alike := [label for label, count in shown.items() if count > 1]:
+            raise ValueError(f"`labels` would give two things one name: {examples(alike)}")
         if self.shift_sd == 0:
             raise ValueError("`shift_sd: 0` would change nothing")
         for key, named in {"units": set(self.units), "report_per": set(self.report_per)}.items():

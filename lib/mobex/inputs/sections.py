@@ -36,7 +36,9 @@ class CrossSection(cross_section.CrossSection):
         """
         from mobex.inputs.in_memory import sections_of
 
-        return sections_of(table, flows, year=None, exposure_lag=0, **roles)[0]
+        (data,) = sections_of(table, flows, year=None, exposure_lag=0, **roles)
+        data.check_variation()
+        return data
 
 
 def unlisted_areas(inputs: Inputs, years: Sequence[int | None]) -> pd.Index:
@@ -182,7 +184,7 @@ class Selection:
 
     def analysed(self, neighbours: cross_section.Neighbours | None = None) -> CrossSection:
         """The areas that meet every requirement."""
-        data = self._of_units(self.report.kept, neighbours)
+        data = self.of_units(self.report.kept, neighbours)
         data.check_variation()
         return data
 
@@ -193,14 +195,14 @@ class Selection:
         """
         inputs, units = self.inputs, self.report.kept.union(self.report.left_out)
         known = self._exposure.dropna().index.intersection(inputs.time_at_home(self._years).index)
-        data = self._of_units(units[among(units, known)], None)
+        data = self.of_units(units[among(units, known)], None)
         if data.population is None:
             return data
         outflow = inputs.network(self._years).outflow[data.units]
         guess = outflow * (data.population / outflow).median()
         return dataclasses.replace(data, population=data.population.fillna(guess))
 
-    def _of_units(
+    def of_units(
         self, units: pd.Index, neighbours: cross_section.Neighbours | None
     ) -> CrossSection:
         inputs, columns, network = self.inputs, self.columns, self.inputs.network(self._years)

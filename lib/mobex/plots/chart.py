@@ -30,6 +30,7 @@ from mobex.study.study import Study
 
 # The labels that Matplotlib gives to what has none.
 UNLABELLED = re.compile(r"_(nolegend_|no_legend_|(child|container|line|collection|image)\d+)?")
+TITLE_WIDTH = 100  # in characters, across all panels
 _given_axes = ContextVar[Axes | Sequence[Axes] | None]("given_axes", default=None)
 
 
@@ -87,6 +88,7 @@ class Chart(Figure):
         super().__init__(figsize=(ON_PAPER * width, ON_PAPER * height), layout="constrained")
         self.study, self.description, self.given = study, description, _given_axes.get()
         self.drawn_on: list[Axes] = []
+        self.across = 1
         if study is None or study.simulated:
             self.text(1, 1, "Simulated data", ha="right", va="bottom", color="#9a5b00", size=7)
 
@@ -102,7 +104,7 @@ class Chart(Figure):
             grid = super().subplots(nrows, ncols, squeeze=False, **options)
         else:
             grid = np.reshape(np.array(self._given_panels(nrows, ncols), object), (nrows, ncols))
-        self.drawn_on = list(grid.ravel())
+        self.drawn_on, self.across = list(grid.ravel()), ncols
         return grid.item() if squeeze and grid.size == 1 else grid.squeeze() if squeeze else grid
 
     def _given_panels(self, down: int, across: int) -> list[Axes]:
@@ -134,7 +136,9 @@ class Chart(Figure):
             texts += [*axes.texts, *(legend.get_texts() if legend else [])]
             for side in ("left", "center"):
                 if title := axes.get_title(side):
-                    axes.set_title(names.plain(study, title), loc=side)
+                    lines = names.plain(study, title).splitlines()
+                    wrapped = (textwrap.fill(line, TITLE_WIDTH // self.across) for line in lines)
+                    axes.set_title("\n".join(wrapped), loc=side)
             # Names stand only down the side. A label for a region's code must not replace a number.
             if not isinstance(axes.yaxis.get_major_formatter(), ScalarFormatter):
                 ticks = [tick.get_text() for tick in axes.get_yticklabels()]

@@ -128,7 +128,7 @@ def comparisons(study: Study, quoted: pd.DataFrame, *, ax: Any = None) -> Chart 
     """From `panel.of_all_years`: the three comparisons, and the usual model."""
     scale = quoted_scale(study, quoted)
     titles = {name: f"For {amounts_in_words(study, name)}" for name in study.exposure_sets}
-    rows = quoted.assign(panel=quoted["exposures"].map(titles).str.wrap(70 // len(titles)))
+    rows = quoted.assign(panel=quoted["exposures"].map(titles).str.wrap(64 // len(titles)))
     return intervals(study, rows, "series", "panel", scale, name_estimators=False, ax=ax)
 
 

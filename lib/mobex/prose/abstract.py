@@ -66,7 +66,7 @@ def _data(study: Study, data: CrossSection) -> str:
         if pd.notna(row.events) and row.events >= 100:
             text += f" and {_rounded(row.events)} {study.settings.outcome.label or 'events'}"
     away = 1 - data.time_at_home.mean()
-    return f"{text}. On average people spend {away:.0%} of their time outside their own area."
+    return f"{text}. In the average area, people spend {away:.0%} of their time outside it."
 
 
 def _result(study: Study, row: pd.Series, data: CrossSection) -> list[str]:
@@ -101,6 +101,9 @@ def of_effect(
         waiting = f"There is none yet: the main effects by {study.estimators[0]} have not run."
         return _laid_out(study, parts | {"Data": [study.settings.description], "Result": [waiting]})
     parts["Data"] = [f"{study.settings.description} {_data(study, data[0])}".strip()]
+    if pd.isna(row["estimate"]):
+        reason = verdict.without_doubts(row)["warning"]
+        return _laid_out(study, parts | {"Result": [f"There is no estimate, since {reason}."]})
     parts["Result"] = _result(study, row, data[0])
     plain = primary.of_set(summary, study.exposure_sets[0], primary.WITHOUT_MOBILITY)
     if plain is not None:
@@ -108,12 +111,10 @@ def of_effect(
         parts["Without mobility"] = [f"{found}, from the air at home alone, as most studies have."]
     claim, is_caution = verdict.in_short(study, evidence, row)
     tried = checklist.of(study, evidence, row)
-    against, passed = ([one.words for one in tried if one.passed == side] for side in (False, True))
-    parts["How far to believe it"] = [
-        claim,
-        f"Against it: {'; '.join(against)}." if against else "",
-        f"Passed: {'; '.join(passed)}." if passed else "",
-    ]
+    parts["How far to believe it"] = [claim]
+    for outcome in (checklist.AGAINST, checklist.UNSETTLED, checklist.PASSED):
+        if own := [one.words for one in tried if one.outcome == outcome]:
+            parts["How far to believe it"].append(f"{outcome}: {'; '.join(own)}.")
     return _laid_out(study, parts, is_caution)
 
 
@@ -121,7 +122,8 @@ def of_exposure(study: Study, comparison: pd.DataFrame, gaps: pd.DataFrame) -> O
     """For a study without an outcome, from `exposures.compare` and `disparities.gaps`."""
     question = f"How much {_exposures(study)} do people meet, counting their time away from home?"
     levels = [
-        f"Mean {study.label(row.exposure)} is {words.number(row.mean_at_home)} at home and "
+        f"In the average area, {study.label(row.exposure)} is {words.number(row.mean_at_home)} at "
+        "home and "
         f"{words.number(row.mean_away)} away, with a correlation of {row.correlation:.2f}."
         for row in screen(study, comparison).itertuples()
     ]

@@ -19,9 +19,11 @@ from mobex.prose.verdict import Evidence, direction, without_doubts
 from mobex.study import doubts
 from mobex.study.study import Study
 
+AGAINST, UNSETTLED, PASSED = "Against it", "Unsettled", "Passed"
+
 
 class Check(NamedTuple):
-    passed: bool
+    outcome: str
     words: str
 
 
@@ -34,41 +36,46 @@ def _specifications(evidence: Evidence) -> Iterator[Check]:
     if conflicts := evidence.conflicts():
         choices = pd.concat(conflicts.values())["choice"].value_counts().index
         where = _in(len(conflicts), len(years))
-        yield Check(False, f"the sign turns{where}, with {examples(choices, 2)}")
+        yield Check(AGAINST, f"the sign turns{where}, with {examples(choices, 2)}")
     elif len(rows):
         yield Check(
-            True, f"none of {rows['choice'].nunique()} specifications clearly turns the sign"
+            PASSED, f"none of {rows['choice'].nunique()} specifications clearly turns the sign"
         )
     if any(map(doubts.lacks_spatial_check, years.values())):
-        yield Check(False, "no model allows for neighbours or regions")
+        yield Check(AGAINST, "no model allows for neighbours or regions")
     failed = [own for own in map(doubts.failed_controls, years.values()) if len(own)]
     if failed:
         named = examples(pd.concat(failed)["choice"].unique(), 2)
-        yield Check(False, f"a placebo is not null{_in(len(failed), len(years))} ({named})")
+        yield Check(AGAINST, f"a placebo is not null{_in(len(failed), len(years))} ({named})")
     elif count := doubts.with_role(evidence.checks, doubts.PLACEBO)["choice"].nunique():
-        yield Check(True, f"{count} placebos are null" if count > 1 else "the placebo is null")
+        yield Check(PASSED, f"{count} placebos are null" if count > 1 else "the placebo is null")
 
 
-def _other_estimates(study: Study, evidence: Evidence, primary: pd.Series) -> Iterator[Check]:
+def _yearly_estimates(evidence: Evidence, primary: pd.Series) -> Iterator[Check]:
     yearly, side = headline(evidence.yearly), direction(primary)
     sides = np.array([direction(row) for _, row in yearly.iterrows()])
     if side and len(sides) > 1:
         of_all, agreeing = f"of {len(sides)} estimates by year and method", (sides == side).sum()
         if opposed := (sides == -side).sum():
-            yield Check(False, f"{opposed} {of_all} clearly point the other way")
+            yield Check(AGAINST, f"{opposed} {of_all} clearly point the other way")
         elif 2 * agreeing < len(sides):
-            yield Check(False, f"only {agreeing} {of_all} clearly agree")
+            yield Check(UNSETTLED, f"{len(sides) - agreeing} {of_all} include no effect")
         else:
-            yield Check(True, f"{agreeing} {of_all} clearly agree")
-    rows = of_all_years(evidence.panels).dropna(subset="estimate")
+            yield Check(PASSED, f"{agreeing} {of_all} clearly agree")
+
+
+def _other_comparisons(study: Study, evidence: Evidence, primary: pd.Series) -> Iterator[Check]:
+    side, rows = direction(primary), of_all_years(evidence.panels).dropna(subset="estimate")
     others = rows[rows["variant"].isin(COMPARISONS) & (rows["variant"] != study.settings.primary)]
     for _, row in others.iterrows():
         found = quote(without_doubts(row), quoted_scale(study, others).factor)
         gap = abs(row["estimate"] - primary["estimate"]) / np.hypot(row["sd"], primary["sd"])
-        if gap > -ndtri(TAIL) or (side and direction(row) != side):
-            yield Check(False, f"{row['series']} gives {found}")
+        if gap > -ndtri(TAIL):
+            yield Check(AGAINST, f"{row['series']} disagrees, at {found}")
+        elif side and direction(row) != side:
+            yield Check(UNSETTLED, f"{row['series']} is too vague to confirm it, at {found}")
         elif side:
-            yield Check(True, f"{row['series']} agrees")
+            yield Check(PASSED, f"{row['series']} agrees")
 
 
 def _assumptions(evidence: Evidence, primary: pd.Series) -> Iterator[Check]:
@@ -77,24 +84,38 @@ def _assumptions(evidence: Evidence, primary: pd.Series) -> Iterator[Check]:
     if len(rows) and direction(primary):
         confounder = "a confounder as strong as a measured covariate"
         if count := (~excludes_zero(rows)).sum():
-            yield Check(False, f"{confounder} could explain it{_in(count, len(rows))}")
+            yield Check(AGAINST, f"{confounder} could explain it{_in(count, len(rows))}")
         else:
-            yield Check(True, f"{confounder} would not explain it")
+            yield Check(PASSED, f"{confounder} would not explain it")
     if len(evidence.positivity):
         is_within = evidence.positivity["share_beyond_edge"].max() <= MOST_BEYOND_EDGE
         yield Check(
-            is_within, f"a small shift {'stays within' if is_within else 'leaves'} the data"
+            PASSED if is_within else AGAINST,
+            f"a small shift {'stays within' if is_within else 'leaves'} the data",
         )
     if len(planted := evidence.self_check):
         holds = checks.intervals_hold(planted).all()
         share = planted["coverage"].mean() if holds else planted["coverage"].min()
-        yield Check(holds, f"intervals hold a planted effect {share:.0%} of the time")
+        yield Check(
+            PASSED if holds else AGAINST, f"intervals hold a planted effect {share:.0%} of the time"
+        )
 
 
 def of(study: Study, evidence: Evidence, primary: pd.Series) -> list[Check]:
     evidence = evidence.of_set(study, primary["exposures"])
-    return [
+    yearly = [
         *_specifications(evidence),
-        *_other_estimates(study, evidence, primary),
+        *_yearly_estimates(evidence, primary),
         *_assumptions(evidence, primary),
     ]
+    if study.settings.primary == "long_run":
+        # Those test comparisons between areas, and so can cast doubt but give no support.
+        yearly = [
+            Check(AGAINST, f"comparing areas, {one.words}")
+            for one in yearly
+            if one.outcome == AGAINST
+        ]
+        yearly.append(
+            Check(UNSETTLED, "no placebo or other specification is tried on the long run")
+        )
+    return [*yearly, *_other_comparisons(study, evidence, primary)]

@@ -5,7 +5,7 @@ import pandas as pd
 from mobex.analyses.disparities import PLACES
 from mobex.base import words
 from mobex.base.output import Output
-from mobex.prose.disclosure import screened
+from mobex.prose.disclosure import screen, screened
 from mobex.prose.tables import laid_out
 from mobex.prose.text import say
 from mobex.study.study import Study
@@ -27,7 +27,7 @@ def group_table(study: Study, groups: pd.DataFrame) -> Output:
 @screened
 def gap_table(study: Study, gaps: pd.DataFrame) -> Output:
     """From `disparities.gaps`."""
-    rows = _shown(study, gaps.drop(columns="change"))
+    rows = _shown(study, gaps.drop(columns=["change", "areas_without_counts"]))
     rows["travel changes the gap by, %"] = 100 * gaps["change"]
     return laid_out(study, rows, "Gaps in exposure between groups")
 
@@ -44,13 +44,26 @@ def widest_gaps(study: Study, gaps: pd.DataFrame) -> list[str]:
         home, felt = (f"{words.number(row[k])} {unit}".strip() for k in ("home", "experienced"))
         change = f"{'narrows' if row['change'] < 0 else 'widens'} it by {abs(row['change']):.1%}"
         sentences.append(
-            f"{study.called(exposure)} at home is {home} higher for {row['more_exposed']} than for "
+            f"At home, {study.called(exposure)} is {home} higher for {row['more_exposed']} than "
+            "for "
             f"{row['less_exposed']}, which is the widest gap. As experienced it is {felt}, so "
             f"travel {'reverses it' if row['change'] < -1 else change}."
         )
+    if year := last["year"].fillna(0).max():
+        sentences.insert(0, f"These are the gaps for {year:.0f}.")
+    if lacking := last["areas_without_counts"].max():
+        sentences.append(f"They leave out {lacking:,} areas that lack a head count for some group.")
     return sentences
 
 
 @screened
 def describe(study: Study, gaps: pd.DataFrame) -> Output:
     return say(*widest_gaps(study, gaps))
+
+
+def without_people(study: Study, groups: pd.DataFrame) -> Output:
+    """The study's groups that `disparities.by_group` has too little of."""
+    shown = set(screen(study, groups).get("group", []))
+    absent = [group for group in study.settings.population_groups if group not in shown]
+    text = f"This year has no head counts, or too few to show, for {words.listed(absent)}."
+    return say(text if absent else "", kind="caution")

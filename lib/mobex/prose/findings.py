@@ -116,7 +116,7 @@ def pooled(study: Study, rows: pd.DataFrame) -> Output:
     export = labels.join(numbers(rows, factors, units))
     changes = [quote(row, factors[place]) for place, row in short.iterrows()]
     frame = labels.assign(change=changes, **{"in": units}, truth=export.get("truth"))
-    title = "The mean of the yearly effects by smooth curves, with 95% intervals"
+    title = "The mean of the yearly effects by Bayesian regression, with 95% intervals"
     return laid_out(study, frame, title, export=export, footnote=footnote)
 
 

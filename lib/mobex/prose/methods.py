@@ -95,10 +95,10 @@ def _estimator(study: Study, name: str, spatial: bool) -> str:
     return f"{description} ({'; '.join(more)})" if more else description
 
 
-def _primary(study: Study, rows: pd.DataFrame) -> str:
+def _primary(study: Study) -> str:
     """Each of its sentences ends with a space."""
     text = ""
-    if rows["year"].nunique() > 1 and "panel" in estimator_class(primary.estimator(study)).can:
+    if study.has("years") and "panel" in estimator_class(primary.estimator(study)).can:
         scale = "the log of the rate" if study.settings.outcome.per else "the outcome"
         text = (
             f"The primary estimate is from one model of all years, with a level for each year and "
@@ -122,7 +122,7 @@ def paragraph(study: Study, main_effects: pd.DataFrame) -> Output:
     return say(
         f"{_data(study, rows)} {_mobility(study)} We estimated the mean change in the outcome "
         f"from {shift}, at home and away, adjusting for {covariates}. {_gaps(study)} "
-        f"We fitted {each} by {models}. {_primary(study, rows)}Intervals are 95%. These are "
+        f"We fitted {each} by {models}. {_primary(study)}Intervals are 95%. These are "
         "effects "
         "on areas, and need not hold for individuals; they are causal only if no confounder was "
         f"missed. The method is that of \N{LEFT DOUBLE QUOTATION MARK}{PAPER}"

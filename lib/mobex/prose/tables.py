@@ -17,7 +17,7 @@ from mobex.core.caveats import caveats_of, columns_for
 from mobex.core.designs import MODELS
 from mobex.core.effects import SAME_LABELS
 from mobex.prose import names
-from mobex.prose.disclosure import screened
+from mobex.prose.disclosure import leaves_areas_out, screened
 from mobex.prose.text import quote
 from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.study import Study
@@ -39,7 +39,10 @@ def _cell(value: object, column: object, digits: int) -> str:
         return ""
     if isinstance(value, int) and column not in ("year", "lag"):
         return f"{value:,}"
-    return words.number(value, digits) if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return words.number(value, digits)
+    # In a narrow column, an interval may go under its estimate.
+    return str(value).replace("\N{NO-BREAK SPACE}(", " (")
 
 
 def laid_out(
@@ -226,14 +229,21 @@ def table_one(study: Study, described: pd.DataFrame, year: int | None) -> Output
             return f"mean {_spread(row.mean, row.sd, scale=2 * row.sd)}"
         return _spread(*quartiles, scale=2 * (row.upper_quartile - row.lower_quartile))
 
-    frame = _by_column(described, cell)
-    frame["missing"] = described.groupby("variable")["missing"].first().map("{:,}".format)
-    frame.index = frame.index.str.removeprefix(SHARE).rename("variable")
-    title = f"Table 1. The analysed {study.areas_name}{f' in {year}' if year else ''}"
     footnote = (
         "Median (quartiles), mean (SD), or number (%). So that none is one area's own value, each "
         "quartile is the mean of the 11 areas around it. Missing values are counted before areas "
         f"are left out. {TOO_FEW}"
     )
+    if leaves_areas_out(study):
+        # Exact counts by category would tell which kinds of area are left out.
+        is_share, areas = described["variable"].str.startswith(SHARE), described["areas"]
+        rounded = (described["mean"] * areas / 100).round(-1).clip(upper=areas) * 100 / areas
+        described = described.assign(mean=described["mean"].mask(is_share, rounded))
+        described.loc[is_share, ["sd", *QUARTILES]] = np.nan
+        footnote += " Since some areas are left out, numbers are rounded to the nearest 10."
+    frame = _by_column(described, cell)
+    frame["missing"] = described.groupby("variable")["missing"].first().map("{:,}".format)
+    frame.index = frame.index.str.removeprefix(SHARE).rename("variable")
+    title = f"Table 1. The analysed {study.areas_name}{f' in {year}' if year else ''}"
     title += f", by {study.label(featured(study))}"
     return laid_out(study, frame, title, export=_as_numbers(described), footnote=footnote)

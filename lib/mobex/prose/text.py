@@ -73,9 +73,7 @@ def amounts_in_words(study: Study, exposures: str | None = None) -> str:
     """What results are quoted for, such as `10 µg/m³ more pm25`."""
     per, given = dict(study.slope(exposures).per), study.settings.report_per  # type: ignore[arg-type]
     if len(per) > 1 and not given.keys() & per.keys():
-        return (
-            f"an interquartile range more of each of {words.listed(list(map(study.called, per)))}"
-        )
+        return f"an interquartile range more of each of the {len(per)} pollutants"
     return words.listed(
         [f"{amount_in_words(study, *item)} more {study.called(item[0])}" for item in per.items()]
     )

@@ -1,6 +1,7 @@
 """The report's conclusion, which goes only as far as every check supports it."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import pandas as pd
@@ -112,9 +113,10 @@ class Evidence(NamedTuple):
         }
         return {year: rows for year, rows in found.items() if len(rows)}
 
-    @property
-    def is_incomplete(self) -> bool:
-        return self.checks.empty or bool(by_year(self.yearly).keys() - by_year(self.checks).keys())
+    def lacks_checks(self, years: Iterable[int | None] = ()) -> bool:
+        """For any year that has estimates, or of some others."""
+        wanted = {*by_year(self.yearly), *years}
+        return self.checks.empty or bool(wanted - by_year(self.checks).keys())
 
 
 def _reasons(study: Study, evidence: Evidence) -> list[str]:
@@ -132,7 +134,7 @@ def _reasons(study: Study, evidence: Evidence) -> list[str]:
             "No conclusion is drawn, since no model allows for neighbours or regions, and doing so "
             "often turns the sign. Give the study `geometry` or `columns.region`."
         )
-    if evidence.is_incomplete:
+    if evidence.lacks_checks():
         reasons.append(
             "No conclusion is drawn until the robustness notebook has run for every year here."
         )
@@ -153,7 +155,7 @@ def direction(row: pd.Series) -> int:
 def in_short(study: Study, evidence: Evidence, primary: pd.Series) -> tuple[str, bool]:
     """The conclusion from a primary estimate, and whether it is withheld."""
     evidence = evidence.of_set(study, primary["exposures"])
-    if evidence.is_incomplete:
+    if evidence.lacks_checks(study.years):
         return "This report is incomplete, and draws no conclusion until its checks are in.", True
     mains = evidence.checks.query("variant == 'main'")
     opposed = any(direction(row) * direction(primary) < 0 for _, row in mains.iterrows())

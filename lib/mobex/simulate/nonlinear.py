@@ -59,9 +59,11 @@ class Sample(NamedTuple):
 
 def _boosted_effect(outcome: np.ndarray, exposures: np.ndarray, *fixed: np.ndarray) -> float:
     """The mean change that gradient boosting predicts when each exposure rises by one."""
-    from xgboost import XGBRegressor
+    from sklearn.ensemble import HistGradientBoostingRegressor
 
-    model = XGBRegressor(n_estimators=300, max_depth=4, learning_rate=0.1, n_jobs=1)
+    model = HistGradientBoostingRegressor(
+        max_iter=300, max_depth=4, early_stopping=False, random_state=0
+    )
     observed, shifted = (np.column_stack([values, *fixed]) for values in (exposures, exposures + 1))
     model.fit(observed, outcome)
     return float((model.predict(shifted) - model.predict(observed)).mean(dtype=float))

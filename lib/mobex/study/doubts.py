@@ -16,8 +16,8 @@ CODES = ("specifications_disagree", "placebo_failed", "no_spatial_check")
 PANEL_CHOICES = {
     "main": "using only changes within areas",
     "between": "comparing areas over all years",
-    "long_run": "using only long-run change within areas",
-    "year_to_year": "using only change from year to year",
+    "long_run": "long-run change within areas",
+    "year_to_year": "change from year to year",
     "stacked": "comparing within regions and years",
 }
 PLAIN_NAMES = {name: introduction.name for name, introduction in ESTIMATORS.items()}

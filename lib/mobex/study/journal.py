@@ -24,8 +24,11 @@ def note(kind: str, name: str, digest: str) -> None:
 
 
 def read(path: Path) -> dict[str, Any]:
-    """Digests by name: of each study as `loaded`, of what was `read`, and of the `records`."""
-    found: dict[str, dict[str, str]] = {"loaded": {}, "read": {}, "records": {}}
+    """Digests by name: of each study as `loaded`, of what was `read`, and of the `records`.
+
+    The `fits` that were used have only their names.
+    """
+    found: dict[str, dict[str, str]] = {"loaded": {}, "read": {}, "records": {}, "fits": {}}
     for line in path.read_text("utf-8").splitlines(keepends=True) if path.exists() else []:
         if line.endswith("\n"):
             kind, name, digest = json.loads(line)

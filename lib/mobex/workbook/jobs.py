@@ -20,6 +20,7 @@ class Job:
     notebook: Notebook
     year: int | None = None
     estimator: str | None = None
+    is_early: bool = False  # for the summary, when it runs before the notebooks that it reads
 
     @property
     def name(self) -> str:
@@ -32,7 +33,7 @@ class Job:
     @property
     def parameters(self) -> dict[str, object]:
         values = {"study": str(self.study.path), "out": str(self.study.out)}
-        by_name = values | {"year": self.year, "estimator": self.estimator}
+        by_name = values | {"year": self.year, "estimator": self.estimator, "early": self.is_early}
         return {name: value for name, value in by_name.items() if name in self.notebook.parameters}
 
     @property

@@ -23,7 +23,7 @@ from mobex.study.study import Study
 
 SUMMARY, NEEDS = "summary", "needs-"
 # The runner sets these itself, so their values in a saved notebook do not matter to it.
-SET_BY_RUNNER = ("study", "out", "year", "estimator")
+SET_BY_RUNNER = ("study", "out", "year", "estimator", "early")
 # For each pair of files, a digest of its cells when the two last agreed.
 PAIRS = "pairs.json"
 

@@ -99,11 +99,13 @@ def _files(study: Study, jobs: Sequence[Job]) -> Iterator[tuple[str, bytes]]:
     site = _notebook_pages(jobs)
     leading = _leading(study, site)
     own = [part for page in leading for part in _own_pages(page)]
+    # A question stands where the last of its numbered notebooks does.
+    places = {page.question: place for place, page in enumerate(leading) if page.name[0] != "A"}
     shared = {
         "study": study,
         "title": abstract.title(study),
         "site": site,
-        "menu": [*leading, *own],
+        "menu": sorted([*leading, *own], key=lambda page: places.get(page.question, len(site))),
         "table": table,
         "version": version("mobex"),
         "plain_name": names.of_estimator,

@@ -1,14 +1,16 @@
 """`mobex run`: every notebook for every year and estimator, and then the report."""
 
+import math
 import sys
+import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
-
-from tqdm import tqdm
 
 from mobex.base.errors import InputError, unknown
 from mobex.base.storage import lock, remove_abandoned
@@ -16,17 +18,23 @@ from mobex.base.words import listed
 from mobex.estimators import REGISTRY
 from mobex.prose.notices import why_skipped
 from mobex.study import folder
+from mobex.study.fit_cache import drop_unused
 from mobex.study.study import Study
 from mobex.workbook.backends import Backend, Cluster, Local
 from mobex.workbook.checks import check
 from mobex.workbook.jobs import Job, plan
 from mobex.workbook.manifest import write_manifest
 from mobex.workbook.notebooks import SUMMARY, Notebook, find_notebooks
+from mobex.workbook.progress import Progress
 from mobex.workbook.report import write_report
 from mobex.workbook.runs import Run, bring_up_to_date, is_current, last_run
 
 # A page shows doubts that later notebooks raise. Bringing it up to date seldom outdates another.
 MOST_ROUNDS = 3
+# With fewer notebooks to run, the whole report comes soon enough.
+FEWEST_FOR_EARLY_REPORT, LAST_FEW = 30, 10
+# In multiples of the time that writing the report took.
+BETWEEN_REPORTS = 4
 
 
 class Outcome(NamedTuple):
@@ -71,38 +79,82 @@ def run(
     planned = plan(study, wanted, chosen_years, chosen_estimators)
     summary = [Job(study, workbook[SUMMARY])] if SUMMARY in workbook else []
     backend = Local(jobs) if scheduler is None else Cluster(scheduler)
-    progress = tqdm(total=len(planned) + len(summary), unit="notebook", desc=study.name)
-    with progress, closing(backend):
-        done = _run_all(planned, backend, progress)
+    due = [job for job in planned if not is_current(job, last_run(job))]
+    has_primary = not notebooks and study.estimators[0] in chosen_estimators
+    progress, started = Progress(study, [*due, *summary]), time.time()
+
+    def publish(front_page: list[Job]) -> dict[str, tuple[Job, Run]]:
+        with lock(study.out / "report"):
+            done = _run_all(front_page, backend, progress)
+            study.results.write_effects()
+            write_manifest(study)
+            write_report(study, [*summary, *_reported(study, analyses)])
+        return done
+
+    interim = None
+    if summary and has_primary and len(due) >= FEWEST_FOR_EARLY_REPORT:
+        interim = Interim(partial(publish, [replace(summary[0], is_early=True)]), progress)
+    with closing(progress), closing(backend):
+        done = _run_all(planned, backend, progress, interim)
         for _ in range(MOST_ROUNDS):
             _refuse_shared_records(study, done)
             reported = _reported(study, analyses)
             stale = [job for job in reported if (ran := last_run(job)) and not is_current(job, ran)]
-            progress.total += len(stale)
+            progress.expect(stale)
             done |= _run_all(stale, backend, progress)
             if not stale:
                 break
-        with lock(study.out / "report"):
-            done |= _run_all(summary, backend, progress)
-            study.results.write_effects()
-            write_manifest(study)
-            report = write_report(study, [*summary, *_reported(study, analyses)])
-    return Outcome(report, [(job, ran.error) for job, ran in done.values() if ran.error])
+        done |= publish(summary)
+    failures = [(job, ran.error) for job, ran in done.values() if ran.error]
+    # After a part of the work, fits that the rest will need again would look unused.
+    if not (years or estimators or notebooks or failures):
+        runs = filter(None, map(last_run, [*summary, *_reported(study, analyses)]))
+        drop_unused(study.out / "fits", {name for ran in runs for name in ran.fits}, started)
+    return Outcome(study.out / "report" / "index.html", failures)
 
 
-def _run_all(jobs: list[Job], backend: Backend, progress: tqdm) -> dict[str, tuple[Job, Run]]:
+class Interim:
+    """Writes the report first, and then again whenever that is a small part of the time spent."""
+
+    def __init__(self, publish: Callable[[], object], progress: Progress) -> None:
+        self._publish, self._progress, self._next, self.count = publish, progress, 0.0, 0
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._next
+
+    def start(self) -> Callable[[], None]:
+        self._next, self.count = math.inf, self.count + 1
+        return self._run
+
+    def _run(self) -> None:
+        start = time.monotonic()
+        self._publish()
+        if self.count == 1:
+            self._progress.announce_report()
+        self._next = time.monotonic() + BETWEEN_REPORTS * (time.monotonic() - start)
+
+
+def _run_all(
+    jobs: list[Job], backend: Backend, progress: Progress, interim: Interim | None = None
+) -> dict[str, tuple[Job, Run]]:
     """Each job after those that it reads. A thread only waits for its kernel process."""
     # Long jobs start first, so that no core waits for one at the end.
     waiting = [
         (job, False)
         for job in sorted(jobs, key=lambda job: (not job.notebook.is_slow, not job.is_slow))
     ]
-    running: dict[Future[Run | None], Job] = {}
+    # The future of an interim report has no job.
+    running: dict[Future[Run | None], Job | None] = {}
     done = {}
     with ThreadPoolExecutor(backend.capacity) as pool:
         try:
             while waiting or running:
-                unfinished = [*running.values(), *(job for job, _ in waiting)]
+                has_room = len(running) < backend.capacity
+                if interim and interim.is_due and has_room and len(waiting) > LAST_FEW:
+                    running[pool.submit(interim.start())] = None
+                    continue
+                unfinished = [*filter(None, running.values()), *(job for job, _ in waiting)]
                 ready = (
                     e
                     for e in waiting
@@ -110,19 +162,21 @@ def _run_all(jobs: list[Job], backend: Backend, progress: tqdm) -> dict[str, tup
                 )
                 # Notebooks that read each other go in any order.
                 entry = next(ready, None if running else waiting[0])
-                if entry is not None and len(running) < backend.capacity:
+                if entry is not None and has_room:
                     waiting.remove(entry)
+                    progress.start(entry[0])
                     running[pool.submit(bring_up_to_date, entry[0], backend, entry[1])] = entry[0]
                     continue
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                     job, ran = running.pop(future), future.result()
-                    if ran is None:
+                    if job is not None:
+                        progress.finish(job, is_done=ran is not None)
+                    if job is not None and ran is None:
                         # Another task of a job array has it, and is waited for last.
                         waiting.append((job, True))
-                        continue
-                    done[job.name] = job, ran
-                    progress.set_postfix_str(job.name, refresh=False)
-                    progress.update()
+                    elif job is not None and ran is not None:
+                        done[job.name] = job, ran
+                progress.refresh()
         except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
             backend.close()

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +32,7 @@ class Run(NamedTuple):
     records: dict[str, str]  # what it recorded, likewise
     error: str
     listed: bool  # whether the study file listed its year and estimator, or they were extras
+    fits: Sequence[str] = ()  # the stored ones that it used
 
 
 def _inputs(job: Job) -> str:
@@ -133,9 +135,8 @@ def _execute(job: Job, backend: Backend, earlier: Run | None) -> Run:
     }
     kept = {} if error else written
     study.results.retire((its_own | written.keys()) - kept.keys())
-    run = Run(
-        _inputs(job), source, journal["read"], kept, error, study.lists(job.year, job.estimator)
-    )
+    is_listed = study.lists(job.year, job.estimator)
+    run = Run(_inputs(job), source, journal["read"], kept, error, is_listed, list(journal["fits"]))
     executed.metadata["mobex"] = run._asdict()
     write_text(job.executed_path, nbformat.writes(executed))
     return run

@@ -152,9 +152,11 @@ class BartModel(OutcomeModel):
         }
         residual, spatial_effect = self.scale * np.mean([run.unit_means for run in runs], axis=0)
         every_draw = [draw for chain in draws for draw in chain]
+        # Half precision holds every cut, and a leaf far more finely than the posterior does.
+        values = np.concatenate([draw.value for draw in every_draw])
         forests = {
             "predictor": ("node", np.concatenate([draw.predictor for draw in every_draw])),
-            "value": ("node", np.concatenate([draw.value for draw in every_draw])),
+            "value": ("node", values.astype(np.float16).astype(np.float32)),
             "node_count": ("forest", np.array([len(draw.value) for draw in every_draw])),
         }
         groups = {

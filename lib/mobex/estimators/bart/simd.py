@@ -1,12 +1,13 @@
 """Vector instructions for Numba, which does not find them itself in loops over bit masks.
 
-A *tile* is 256 consecutive float32 values held in registers. A *mask* is a set of rows, one bit
-each, in 64-bit words. The code is plain LLVM, so it compiles for any processor. Nothing here
-checks bounds: callers pad their arrays to whole tiles.
+A *tile* is as many consecutive float32 values as fill half of the processor's vector registers. A
+*mask* is a set of rows, one bit each, in 64-bit words. AVX-512 takes a mask's bits as they are.
+Other processors look up each of its bytes in a table of zeros and ones, and multiply. The code is
+plain LLVM, so it compiles for any. Nothing here checks bounds: callers pad to whole tiles.
 """
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -14,8 +15,10 @@ from numba import types
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
-LANES = 16
-VECTORS = 16
+_, _PROCESSOR, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+HAS_MASK_REGISTERS = "+avx512bw" in _FEATURES
+# NEON holds a vector of eight in two of its 32 registers.
+LANES, VECTORS = (16, 16) if HAS_MASK_REGISTERS else (8, 8)
 TILE = LANES * VECTORS
 WORD = 64
 # With only one, each addition would wait for the last.
@@ -82,15 +85,10 @@ def _pack(builder: ir.IRBuilder, vectors: list[Any]) -> Any:
     return tile
 
 
-def _shifts_masks_faster() -> bool:
-    """AMD's processors load one mask register a cycle, and can shift others meanwhile."""
-    _, processor, features = cpu_target.target_context.codegen().magic_tuple()
-    return processor.startswith("znver") and "+avx512bw" in features
-
-
 def _flags(builder: ir.IRBuilder, mask: Any, start: Any) -> list[Any]:
     """The mask's bits for the tile at `start`, as one vector of booleans per register."""
-    size = WORD if _shifts_masks_faster() else LANES
+    # AMD's processors load one mask register a cycle, and can shift others meanwhile.
+    size = WORD if _PROCESSOR.startswith("znver") else LANES
     number, bits = ir.IntType(size), ir.VectorType(ir.IntType(1), size)
     pointers = _pointers(builder, mask, builder.udiv(start, start.type(WORD)), number)
     loaded = [
@@ -103,6 +101,34 @@ def _flags(builder: ir.IRBuilder, mask: Any, start: Any) -> list[Any]:
     places = ir.VectorType(ir.IntType(32), LANES)
     quarters = [places(list(range(first, first + LANES))) for first in range(0, WORD, LANES)]
     return [builder.shuffle_vector(word, word, quarter) for word in words for quarter in quarters]
+
+
+def _indicators(builder: ir.IRBuilder, mask: Any, start: Any) -> list[Any]:
+    """The same as vectors of zeros and ones."""
+    name, byte = "mobex_indicators", ir.IntType(8)
+    if (table := builder.module.globals.get(name)) is None:
+        rows = [_FLOATS([float(bits >> lane & 1) for lane in range(LANES)]) for bits in range(256)]
+        table = ir.GlobalVariable(builder.module, ir.ArrayType(_FLOATS, 256), name)
+        table.initializer, table.global_constant = table.value_type(rows), True
+        table.linkage, table.align = "internal", 64
+    pointers = _pointers(builder, mask, builder.udiv(start, start.type(WORD)), byte)
+    places = (builder.zext(builder.load(at, typ=byte), ir.IntType(64)) for at in pointers)
+    return [builder.load(builder.gep(table, [at.type(0), at]), typ=_FLOATS) for at in places]
+
+
+def _adders(builder: ir.IRBuilder, mask: Any, start: Any) -> list[Callable[[Any, Any], Any]]:
+    """For each vector of the tile at `start`: a function that adds only in the mask's lanes."""
+
+    def selecting(flags: Any, total: Any, more: Any) -> Any:
+        return builder.select(flags, builder.fadd(total, more), total)
+
+    def multiplying(ones: Any, total: Any, more: Any) -> Any:
+        fused = ["contract"]
+        return builder.fadd(total, builder.fmul(more, ones, flags=fused), flags=fused)
+
+    if HAS_MASK_REGISTERS:
+        return [partial(selecting, flags) for flags in _flags(builder, mask, start)]
+    return [partial(multiplying, ones) for ones in _indicators(builder, mask, start)]
 
 
 @_instruction(_tile)
@@ -136,18 +162,17 @@ def add(builder: ir.IRBuilder, tile: Any, amount: Any) -> Any:
 def add_where(builder: ir.IRBuilder, tile: Any, amount: Any, mask: Any, start: Any) -> Any:
     """tile + amount in the rows of the mask, and tile elsewhere"""
     amounts = _splat(builder, amount)
-    pairs = zip(_flags(builder, mask, start), _unpack(builder, tile), strict=True)
-    return _pack(builder, [builder.select(f, builder.fadd(v, amounts), v) for f, v in pairs])
+    pairs = zip(_adders(builder, mask, start), _unpack(builder, tile), strict=True)
+    return _pack(builder, [adder(vector, amounts) for adder, vector in pairs])
 
 
 @_instruction(types.void)
 def sum_where(builder: ir.IRBuilder, sums: Any, tile: Any, mask: Any, start: Any) -> None:
     """Add the tile's rows that are in the mask to LANES running sums."""
-    pairs = zip(_flags(builder, mask, start), _unpack(builder, tile), strict=True)
+    pairs = zip(_adders(builder, mask, start), _unpack(builder, tile), strict=True)
     totals = [_FLOATS(None)] * RUNNING_SUMS
-    for i, (flags, vector) in enumerate(pairs):
-        total = totals[i % RUNNING_SUMS]
-        totals[i % RUNNING_SUMS] = builder.select(flags, builder.fadd(total, vector), total)
+    for i, (adder, vector) in enumerate(pairs):
+        totals[i % RUNNING_SUMS] = adder(totals[i % RUNNING_SUMS], vector)
     pointer = builder.bitcast(sums, _FLOATS.as_pointer())
     total = reduce(builder.fadd, totals, builder.load(pointer, align=4, typ=_FLOATS))
     builder.store(total, pointer, align=4)

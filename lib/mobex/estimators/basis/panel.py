@@ -1,7 +1,7 @@
 """The basis model on one of a panel's three comparisons; for rates, on the log scale."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -38,16 +38,20 @@ class PanelBasis(BasisModel):
         super().__init__(design, options, seed, terms)
         self.gives_ratios = self.years.on_log_scale
 
-    def why_unsupported(self) -> str:
+    def why_unsupported(self, called: Callable[[str], str]) -> str:
         comparison, needed = self.design.comparison, self.column_count() + SPARE_AREAS
         if (count := self.timescales.kept(comparison).sum()) < needed:
             years = {"between": "", "long_run": " with two years or more"}
             having = years.get(comparison, " with three years or more")
             return f"it has {count} usable areas{having}, and needs {needed}"
+        outcome = self.timescales.part(comparison).outcome
+        if outcome.std() < 1e-9 * (1 if self.gives_ratios else self.design.outcome.std()):
+            return "the outcome has no such variation"
         varies = self.timescales.leaves_some_of(comparison, self.terms.linear)
-        for name in np.array(self.design.exposure_names)[~varies]:
-            return f"{name} has no such variation beyond what the years and the covariates explain"
-        return ""
+        if varies.all():
+            return ""
+        name = called(self.design.exposure_names[varies.argmin()])
+        return f"{name} has no such variation beyond what the years and the covariates explain"
 
     def _of_areas(self, part: Part, outcome: np.ndarray, columns: np.ndarray) -> Design:
         """A cross-section, with one row for each of the part's areas."""

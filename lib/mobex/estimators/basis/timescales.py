@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from mobex.estimators.design import Design
 from mobex.estimators.linear import Regression, weighted_gram, whitening
@@ -60,6 +61,10 @@ class Timescales:
         for part in self.parts:
             # Only rounding error is left of a column that lacks this kind of variation.
             part[..., _sizes(part) < 1e-10 * sizes] = 0
+        # Years that no area links, as when ids are recoded, have levels that cannot be compared.
+        era = connected_components(self.present @ self.present.T)[1][self.present.argmax(axis=0)]
+        eras = np.equal.outer(era, np.unique(era)[1:])
+        self.parts = self.parts._replace(means=np.hstack([self.parts.means, eras]))
         self.outcome = self._table(design.outcome)
         self.people = self.present if self.years.people is None else self._table(self.years.people)
 
@@ -82,9 +87,8 @@ class Timescales:
         for year, level, is_present, time in zip(table, levels, present, self.times, strict=True):
             year -= level + means + time[:, None] * trends
             year[is_present == 0] = 0
-        return Split(
-            means - means.mean(axis=0), trends - trends[self.spans > 0].mean(axis=0), table
-        )
+        trends -= trends.sum(axis=0) / max(np.count_nonzero(self.spans), 1)
+        return Split(means - means.mean(axis=0), trends, table)
 
     def _balanced(self, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rates for the areas and factors for the years whose products have the observed totals."""
