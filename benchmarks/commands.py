@@ -4,7 +4,9 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -12,19 +14,29 @@ import psutil
 from data import ROOT, one_year, study_files
 from lab import ACTIVATED, JupyterLab, chromium, run_all
 from samplers import PAPER_UNITS, bartz_fit_seconds
-from timing import Figures, alone, row
+from timing import ONLY_AVX2, Figures, alone, row
 
 FIRST_FIVE = ["data_prep", "mobility", "exposures", "positivity", "main_effects"]
 
 
-def command(*arguments: object) -> Figures:
-    """Wall time on two cores, CPU time, and the peak memory of all its processes together."""
+def command(
+    *arguments: object, environment: Mapping[str, str] = {}, awaited: Path | None = None
+) -> Figures:
+    """Wall time on two cores, CPU time, and the peak memory of all its processes together.
+
+    `first` is the time until a file that is `awaited` exists.
+    """
     cores = sorted(os.sched_getaffinity(0))[:2]
     call, start, peak, cpu = [sys.executable, "-m", *map(str, arguments)], time.monotonic(), 0, {}
     with tempfile.TemporaryFile("w+") as log:
-        process = psutil.Popen(call, cwd=ROOT, env=ACTIVATED, stdout=log, stderr=log)
+        process = psutil.Popen(
+            call, cwd=ROOT, env=ACTIVATED | dict(environment), stdout=log, stderr=log
+        )
         process.cpu_affinity(cores)
+        first = 0.0
         while process.poll() is None:
+            if awaited and not awaited.exists():
+                first = time.monotonic() - start
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(one.memory_info().rss for one in family))
@@ -32,7 +44,8 @@ def command(*arguments: object) -> Figures:
             time.sleep(0.2)
         log.seek(0)
         assert process.returncode == 0, log.read()[-2000:]
-    return {"seconds": time.monotonic() - start, "cpu": sum(cpu.values()), "memory": peak / 1e6}
+    seconds = time.monotonic() - start
+    return {"seconds": seconds, "first": first, "cpu": sum(cpu.values()), "memory": peak / 1e6}
 
 
 def compare_national_study() -> None:
@@ -83,6 +96,14 @@ def compare_ways_in() -> None:
 
 
 def compare_demo() -> None:
-    with tempfile.TemporaryDirectory() as out:
-        for name in ("The demo", "The same again, with nothing changed"):
-            alone(name, command("mobex", "run", "--out", out))
+    """With AVX2 alone, and with nothing compiled beforehand."""
+    with tempfile.TemporaryDirectory() as folder:
+        out, caches = Path(folder, "out"), {"NUMBA_CACHE_DIR": f"{folder}/numba"}
+        caches["PYTENSOR_FLAGS"] = f"base_compiledir={folder}/pytensor"
+        run = partial(command, "mobex", "run", "--out", out, environment=ONLY_AVX2 | caches)
+        found = run(awaited=out / "report" / "index.html")
+        alone("The demo's first answer", {"seconds": found["first"]})
+        alone("The whole demo", found)
+        alone("The same again, with nothing changed", run())
+        stored = sum(path.stat().st_size for path in (out / "fits").iterdir())
+        print(f"| Its stored fits, MB | {stored / 1e6:,.0f} | | |")

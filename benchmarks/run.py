@@ -15,6 +15,7 @@ import sizes
 
 PARTS = {
     "trees": samplers.compare_trees,
+    "processors": samplers.compare_processors,
     "regressions": samplers.compare_regressions,
     "reading": reading.compare,
     "interaction": interaction.compare,

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from statistics import median
 
 import numpy as np
@@ -94,6 +95,23 @@ def sweep(who: str, units: int, weighted: bool) -> Figures:
         return {"ms": 1e3 * (long - short) / (4 * sweeps)}
     run = partial(Bartz, mobex.Fit(data, "bart", **options), draws=10, burn_in=sweeps - 10)
     return {"ms": 1e3 * [timed(run)[0] for _ in range(2)][1] / sweeps}
+
+
+def whole_fit(who: str, weighted: bool) -> Figures:
+    """One chain of 2,500 sweeps: all of `mobex.fit`, and bartz's sampling without its compiling."""
+    data, options = simulated(PAPER_UNITS, 4), {"precision_weights": weighted, "chains": 1}
+    if who == "mobex":
+        mobex.fit(simulated(500, 0), "bart", iterations=20)
+        return {"seconds": timed(lambda: mobex.fit(data, "bart", iterations=2500, **options))[0]}
+    like = mobex.Fit(data, "bart", **options)
+    return {"seconds": compiled_time(lambda: Bartz(like, draws=625, burn_in=1250, thin=2))[0]}
+
+
+def compare_processors() -> None:
+    for avx2, weighted in product((True, False), (False, True)):
+        times = (measure(whole_fit, who, weighted, avx2=avx2) for who in ("mobex", "bartz"))
+        name = f"A whole {'weighted ' * weighted}fit, {'AVX2' if avx2 else 'this processor'}, s"
+        row(name, *(found["seconds"] for found in times))
 
 
 def default_fit(estimator: str, spatial: bool) -> Figures:

@@ -12,6 +12,12 @@ from typing import TypeVar
 
 Result = TypeVar("Result")
 Figures = dict[str, float]
+# Holds Numba and JAX to what an ordinary laptop has, on any x86 processor.
+ONLY_AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt,+f16c",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
 
 
 def timed(work: Callable[[], Result]) -> tuple[float, Result]:
@@ -26,7 +32,7 @@ def peak_megabytes() -> float:
     return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def measure(contestant: Callable[..., Figures], *arguments: object) -> Figures:
+def measure(contestant: Callable[..., Figures], *arguments: object, avx2: bool = False) -> Figures:
     """What a contestant reports from a process of its own, on one core."""
     from mobex.workbook.kernels import ONE_THREAD
 
@@ -40,7 +46,7 @@ def measure(contestant: Callable[..., Figures], *arguments: object) -> Figures:
         contestant.__name__,
         json.dumps(arguments, default=str),
     ]
-    environment = os.environ | ONE_THREAD
+    environment = os.environ | ONE_THREAD | (ONLY_AVX2 if avx2 else {})
     done = subprocess.run(
         call, env=environment, stdout=subprocess.PIPE, check=True, preexec_fn=one_core
     )

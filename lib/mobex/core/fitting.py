@@ -1,8 +1,8 @@
 """A fitted estimator, and the effects that it gives."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
-from itertools import product
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, product
 from typing import Literal
 
 import numpy as np
@@ -147,24 +147,25 @@ class Fit:
             return self
         for trace in self.model.sample():
             draws = self._monitored_draws(trace)
-            if all(Diagnostics.of(values).converged(with_margin=True) for values in draws):
+            first = next(draws)
+            if getattr(self.options, "iterations", None) or all(
+                Diagnostics.of(values).converged(with_margin=True)
+                for values in chain([first], draws)
+            ):
                 break
             progress.task.set(f"{self.title}, run longer to converge")
-        self._keep(trace, draws)
+        self._keep(trace, first)
         return self
 
-    def _monitored_draws(self, trace: xr.DataTree) -> list[np.ndarray]:
-        draws = []
+    def _monitored_draws(self, trace: xr.DataTree) -> Iterator[np.ndarray]:
         for average in self.data.averages:
-            total, direct = (
-                self._outcome_model.contrast(trace, self.contrast(MONITORED, part, average))
-                for part in ("total", "direct")
-            )
-            draws += [total, direct, total - direct]
-        return draws
+            parts = (self.contrast(MONITORED, part, average) for part in ("total", "direct"))
+            yield (total := self._outcome_model.contrast(trace, next(parts)))
+            yield (direct := self._outcome_model.contrast(trace, next(parts)))
+            yield total - direct
 
-    def _keep(self, trace: xr.DataTree, monitored: list[np.ndarray]) -> None:
-        trace["posterior/omega"] = xr.DataArray(monitored[0], dims=("chain", "draw"))
+    def _keep(self, trace: xr.DataTree, omega: np.ndarray) -> None:
+        trace["posterior/omega"] = xr.DataArray(omega, dims=("chain", "draw"))
         self.trace = trace
 
     def effect(

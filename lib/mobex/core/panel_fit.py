@@ -1,6 +1,7 @@
 """A fit to all of a panel's years, by one of its three comparisons."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -63,11 +64,11 @@ class PanelFit(Fit):
             error.reason = reason
             raise error
 
-    def _monitored_draws(self, trace: xr.DataTree) -> list[np.ndarray]:
+    def _monitored_draws(self, trace: xr.DataTree) -> Iterator[np.ndarray]:
         draws = trace["posterior"]["coefficients"].to_numpy()
-        return [draws @ combination for combination in self.model.monitored]
+        return (draws @ combination for combination in self.model.monitored)
 
-    def _keep(self, trace: xr.DataTree, monitored: list[np.ndarray]) -> None:
+    def _keep(self, trace: xr.DataTree, omega: np.ndarray) -> None:
         self.trace = trace
 
     def _caveats_of_data(self, policy: Policy, part: Part) -> tuple[Caveat, ...]:

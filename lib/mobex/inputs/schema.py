@@ -255,9 +255,9 @@ class Settings(Section):
                 f"`derive` cannot make the unit, the year or a grid: {examples(taken)}"
             )
         # A set of one exposure may well share its label.
-        names = {*self.all_exposures, *self.columns.covariates, *self.subgroups}
-        names |= self.labels.keys() - self.exposures.keys()
-        shown = Counter(self.labels.get(name, name) for name in names)
+        things = {*self.all_exposures, *self.columns.covariates, *self.subgroups}
+        things |= self.labels.keys() - self.exposures.keys()
+        shown = Counter(self.labels.get(name, name) for name in things)
         if alike := [label for label, count in shown.items() if count > 1]:
             raise ValueError(f"`labels` would give two things one name: {examples(alike)}")
         if self.shift_sd == 0:

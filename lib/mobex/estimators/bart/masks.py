@@ -26,9 +26,9 @@ def seldom_touched(shape: tuple[int, ...]) -> np.ndarray:
 
 
 def padded(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
-    """A copy whose last axis is filled with zeros up to a whole number of tiles."""
+    """A copy whose last axis is filled with zeros up to a whole number of tiles and words."""
     *others, rows = values.shape
-    copy = aligned_zeros((*others, rows + -rows % simd.TILE), dtype)
+    copy = aligned_zeros((*others, rows + -rows % simd.PADDING), dtype)
     copy[..., :rows] = values
     return copy
 

@@ -104,13 +104,16 @@ def _update_tree(
     noise: float,
 ) -> None:
     top, odds = propose(rng, data, prior, trees, tree)
-    if top != END:
+    # A pruned draft needs no sums of its own, and so can wait until it is accepted.
+    if trees.leaf_count[DRAFT] > 1:
         _level(trees, residuals, tree, top)
     sum_leaves(data, trees, residuals, tree, top)
     if top != END:
         proposed = _log_posterior(data, prior, trees, DRAFT, top, noise)
         current = _log_posterior(data, prior, trees, tree, top, noise)
         if rng.random() < odds * math.exp(proposed - current):
+            if trees.leaf_count[DRAFT] == 1:
+                _level(trees, residuals, tree, top)
             _adopt_draft(trees, tree, top)
     _draw_leaves(rng, prior, trees, residuals, tree, noise)
 

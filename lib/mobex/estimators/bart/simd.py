@@ -1,11 +1,12 @@
 """Vector instructions for Numba, which does not find them itself in loops over bit masks.
 
-A *tile* is as many consecutive float32 values as fill half of the processor's vector registers. A
+A *tile* is as many consecutive float32 values as leave a few vector registers to spare. A
 *mask* is a set of rows, one bit each, in 64-bit words. AVX-512 takes a mask's bits as they are.
 Other processors look up each of its bytes in a table of zeros and ones, and multiply. The code is
 plain LLVM, so it compiles for any. Nothing here checks bounds: callers pad to whole tiles.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
@@ -18,9 +19,11 @@ from numba.extending import intrinsic, models, register_model
 _, _PROCESSOR, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 HAS_MASK_REGISTERS = "+avx512bw" in _FEATURES
 # NEON holds a vector of eight in two of its 32 registers.
-LANES, VECTORS = (16, 16) if HAS_MASK_REGISTERS else (8, 8)
+LANES, VECTORS = (16, 16) if HAS_MASK_REGISTERS else (8, 12)
 TILE = LANES * VECTORS
 WORD = 64
+# Arrays are padded to a multiple of this.
+PADDING = math.lcm(TILE, WORD)
 # With only one, each addition would wait for the last.
 RUNNING_SUMS = 2
 
@@ -111,7 +114,8 @@ def _indicators(builder: ir.IRBuilder, mask: Any, start: Any) -> list[Any]:
         table = ir.GlobalVariable(builder.module, ir.ArrayType(_FLOATS, 256), name)
         table.initializer, table.global_constant = table.value_type(rows), True
         table.linkage, table.align = "internal", 64
-    pointers = _pointers(builder, mask, builder.udiv(start, start.type(WORD)), byte)
+    data = builder.bitcast(mask, byte.as_pointer())
+    pointers = _pointers(builder, data, builder.udiv(start, start.type(byte.width)), byte)
     places = (builder.zext(builder.load(at, typ=byte), ir.IntType(64)) for at in pointers)
     return [builder.load(builder.gep(table, [at.type(0), at]), typ=_FLOATS) for at in places]
 
