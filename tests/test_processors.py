@@ -15,7 +15,8 @@ import numpy as np
 from numba import njit
 from mobex.estimators.bart import masks, simd
 
-@njit
+# Counting references would bring in instructions of this processor's own.
+@njit(_nrt=False)
 def one_pass(values, added, summed, sums):
     for start in range(0, values.size, simd.TILE):
         tile = simd.add_where(simd.load(values, start), np.float32(2), added, start)

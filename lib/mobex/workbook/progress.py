@@ -5,15 +5,17 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from statistics import fmean
+from statistics import median
 
 from tqdm import tqdm
 
 from mobex.study.study import Study
+from mobex.workbook import notebooks
 from mobex.workbook.jobs import Job
 
-# Until one of its kind has run, a slow job is taken to last this many times a quick one.
-SLOWER = 3
+# Until one of its kind has run, a job is taken to last this many times the usual quick one: if it
+# makes a slow estimator's fits or is marked slow, and if it is the summary.
+SLOW, SUMMARY = 30, 6
 BAR = "{desc}: {n_fmt}/{total_fmt} notebooks in {elapsed}{postfix}"
 
 
@@ -21,10 +23,17 @@ def _kind(job: Job) -> tuple[str, str | None]:
     return job.notebook.name, job.estimator
 
 
+def _weight(job: Job) -> int:
+    if job.is_slow and not job.notebook.reads:
+        return SLOW
+    return SUMMARY if job.notebook.name == notebooks.SUMMARY else 1
+
+
 class Progress:
     """Notebooks differ tenfold in length, so each is expected to take as long as its own kind."""
 
-    def __init__(self, study: Study, jobs: Iterable[Job]) -> None:
+    def __init__(self, study: Study, jobs: Iterable[Job], capacity: int) -> None:
+        self._capacity = capacity
         self._study, self._left = study, {job.name: job for job in jobs}
         self._running: dict[str, float] = {}
         self._seconds = defaultdict[tuple[str, str | None], list[float]](list)
@@ -48,7 +57,8 @@ class Progress:
             if (start := self._running.pop(job.name, None)) is None or not is_done:
                 return
             self._seconds[_kind(job)].append(seconds := time.monotonic() - start)
-            self._per_quick_job.append(seconds / (SLOWER if job.is_slow else 1))
+            if _weight(job) != SLOW:
+                self._per_quick_job.append(seconds / _weight(job))
             if not job.is_early:
                 del self._left[job.name]
                 self._bar.n += 1
@@ -56,10 +66,11 @@ class Progress:
     def _seconds_left(self) -> float:
         work, now = 0.0, time.monotonic()
         for name, job in self._left.items():
-            usual = fmean(self._per_quick_job) * (SLOWER if job.is_slow else 1)
-            expected = min(self._seconds[_kind(job)] or [usual])
+            expected = median(
+                self._seconds[_kind(job)] or [median(self._per_quick_job) * _weight(job)]
+            )
             work += max(0.0, expected - (now - self._running.get(name, now)))
-        return work / max(len(self._running), 1)
+        return work / min(self._capacity, len(self._left))
 
     def refresh(self) -> None:
         with self._guard:
@@ -67,8 +78,7 @@ class Progress:
             if self._shown and not sys.stderr.isatty() and time.monotonic() < self._shown + 15:
                 return
             parts = [f"running {', '.join(self._running)}"] if self._running else []
-            # The first few include compiling, and would mislead.
-            if len(self._per_quick_job) >= 5 and self._left:
+            if self._per_quick_job and self._left:
                 parts.insert(
                     0, f"about {tqdm.format_interval(round(self._seconds_left(), -1))} left"
                 )

@@ -81,7 +81,7 @@ def run(
     backend = Local(jobs) if scheduler is None else Cluster(scheduler)
     due = [job for job in planned if not is_current(job, last_run(job))]
     has_primary = not notebooks and study.estimators[0] in chosen_estimators
-    progress, started = Progress(study, [*due, *summary]), time.time()
+    progress, started = Progress(study, [*due, *summary], jobs), time.time()
 
     def publish(front_page: list[Job]) -> dict[str, tuple[Job, Run]]:
         with lock(study.out / "report"):
