@@ -25,7 +25,7 @@ question = "What was studied?"
 # %%
 import mobex
 from mobex.analyses import data_prep
-from mobex.prose import tables
+from mobex.prose import descriptions
 from mobex.prose.data import areas_used, kept_by_year
 
 study = mobex.open_study(study, out)
@@ -73,14 +73,14 @@ kept_by_year(study, joins)
 # polluted areas is a possible confounder, and a hint that unmeasured ones differ too.
 
 # %%
-tables.table_one(study, data_prep.by_exposure(study, data), data.year)
+descriptions.table_one(study, data_prep.by_exposure(study, data), data.year)
 
 # %% [markdown]
 # The results describe only the included areas. A difference above about 0.25 SD means that the
 # excluded ones are another kind of place.
 
 # %%
-tables.means(study, data_prep.excluded(study, data), "Included against excluded areas")
+descriptions.means(study, data_prep.excluded(study, data), "Included against excluded areas")
 
 # %%
 study.record(joins, "data_prep")

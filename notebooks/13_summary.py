@@ -39,6 +39,7 @@ from mobex.prose import (
     abstract,
     checks,
     data,
+    descriptions,
     findings,
     methods,
     notices,
@@ -102,7 +103,7 @@ abstract.main_table(study, main)
 
 # %%
 last = study.cross_section()
-tables.table_one(study, data_prep.by_exposure(study, last), last.year)
+descriptions.table_one(study, data_prep.by_exposure(study, last), last.year)
 
 # %% [markdown] tags=["needs-outcome"]
 # ## Methods

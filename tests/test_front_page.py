@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 import mobex
 from mobex import plots
 from mobex.analyses import data_prep, gate
-from mobex.prose import tables
+from mobex.prose import descriptions
 from studies import StudyFiles, command
 from workbooks import run_notebook
 
@@ -105,7 +105,7 @@ def test_table_one_has_quartiles_categories_and_missing_counts(files):
     files.table.loc[files.table.index[-7:], "x1"] = np.nan
     study = files.load()
     data = study.cross_section()
-    found = tables.table_one(study, data_prep.by_exposure(study, data), 2002)
+    found = descriptions.table_one(study, data_prep.by_exposure(study, data), 2002)
     row = pd.read_csv(io.StringIO(found.csv)).query("variable == 'x1' and among == 'all'").iloc[0]
     expected = data.covariates["x1"].quantile([0.25, 0.5, 0.75])
     np.testing.assert_allclose(row[list(data_prep.QUARTILES)].astype(float), expected, atol=0.05)

@@ -1,15 +1,11 @@
 """Tables, each with the CSV file that the report links to."""
 
 import dataclasses
-from collections.abc import Callable
 from html import escape
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mobex.analyses.data_prep import QUARTILES, SHARE
-from mobex.analyses.exposures import featured
 from mobex.base import words
 from mobex.base.errors import InputError
 from mobex.base.output import NO_MATHS, Output, as_csv
@@ -17,13 +13,12 @@ from mobex.core.caveats import caveats_of, columns_for
 from mobex.core.designs import MODELS
 from mobex.core.effects import SAME_LABELS
 from mobex.prose import names
-from mobex.prose.disclosure import leaves_areas_out, screened
+from mobex.prose.disclosure import screened
 from mobex.prose.text import quote
 from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.study import Study
 
 RATE_RATIOS = OutcomeScale("rate ratio", 1.0, higher_is_worse=True, is_change=False, null=1.0)
-TOO_FEW = "A value that rests on fewer than 11 areas is left out."
 OWN_HEADINGS = ("year", "unit", "region", "group", "place", "areas", "mean", "estimate")
 
 
@@ -72,7 +67,7 @@ def laid_out(
         html += f'<p class="footnote {NO_MATHS}">{escape(footnote)}</p>'
         text += f"\n{footnote}"
     # No more digits than are shown: exact means of all areas and of some would tell which differ.
-    export = _rounded(frame, digits) if export is None else export
+    export = rounded(frame, digits) if export is None else export
     # Estimators keep the names that effects.csv has for them.
     return Output(html, text, as_csv(_named(study, export, estimators=False)))
 
@@ -92,7 +87,7 @@ def numbers(rows: pd.DataFrame, factor: float | pd.Series, unit: object) -> pd.D
     return values.assign(unit=unit, warning=rows["warning"])
 
 
-def _rounded(frame: pd.DataFrame, digits: int) -> pd.DataFrame:
+def rounded(frame: pd.DataFrame, digits: int) -> pd.DataFrame:
     return frame.map(
         lambda v: float(f"{v:.{max(digits, len(f'{v:.0f}'))}g}") if isinstance(v, float) else v
     )
@@ -182,68 +177,3 @@ def estimates(
     by = words.listed([BY.get(label, label) for label in [*rows, columns]])
     title = f"{scale.title} by {by}, with 95% intervals"
     return laid_out(study, frame, title, export=export, footnote=footnote)
-
-
-def _spread(middle: float, *others: float, scale: float) -> str:
-    decimals = words.decimals_for(scale or 2 * abs(middle))
-    first, *rest = (words.number(value, decimals=decimals) for value in (middle, *others))
-    return f"{first} ({' to '.join(rest)})".replace(" ", "\N{NO-BREAK SPACE}")
-
-
-def _by_column(described: pd.DataFrame, cell: Callable[[Any], str]) -> pd.DataFrame:
-    columns = {
-        name: {"areas": f"{own['areas'].iloc[0]:,}"}
-        | {r.variable: cell(r) for r in own.itertuples()}
-        for name, own in described.groupby("column", sort=False)
-    }
-    return pd.DataFrame(columns)
-
-
-def _as_numbers(described: pd.DataFrame) -> pd.DataFrame:
-    return _rounded(described.rename(columns={"column": "among"}), 3)
-
-
-@screened
-def means(study: Study, described: pd.DataFrame, title: str) -> Output:
-    """From `data_prep.excluded`: means and SDs, with a column for each group."""
-    frame = _by_column(described, lambda row: _spread(row.mean, row.sd, scale=2 * row.sd))
-    if frame.shape[1] == 2:
-        one, other = (
-            own.set_index("variable") for _, own in described.groupby("column", sort=False)
-        )
-        gap = (other["mean"] - one["mean"]) / np.sqrt((one["sd"] ** 2 + other["sd"] ** 2) / 2)
-        frame["difference, in SDs"] = gap.map("{:z.2f}".format, "ignore")
-    export = _as_numbers(described.drop(columns=list(QUARTILES)))
-    return laid_out(study, frame.rename_axis("mean (SD)"), title, export=export, footnote=TOO_FEW)
-
-
-@screened
-def table_one(study: Study, described: pd.DataFrame, year: int | None) -> Output:
-    """From `data_prep.by_exposure`."""
-
-    def cell(row: Any) -> str:
-        if row.variable.startswith(SHARE):
-            return f"{row.mean * row.areas / 100:,.0f} ({row.mean:.0f}%)"
-        quartiles = row.median, row.lower_quartile, row.upper_quartile
-        if np.isnan(quartiles).any():
-            return f"mean {_spread(row.mean, row.sd, scale=2 * row.sd)}"
-        return _spread(*quartiles, scale=2 * (row.upper_quartile - row.lower_quartile))
-
-    footnote = (
-        "Median (quartiles), mean (SD), or number (%). So that none is one area's own value, each "
-        "quartile is the mean of the 11 areas around it. Missing values are counted before areas "
-        f"are left out. {TOO_FEW}"
-    )
-    if leaves_areas_out(study):
-        # Exact counts by category would tell which kinds of area are left out.
-        is_share, areas = described["variable"].str.startswith(SHARE), described["areas"]
-        rounded = (described["mean"] * areas / 100).round(-1).clip(upper=areas) * 100 / areas
-        described = described.assign(mean=described["mean"].mask(is_share, rounded))
-        described.loc[is_share, ["sd", *QUARTILES]] = np.nan
-        footnote += " Since some areas are left out, numbers are rounded to the nearest 10."
-    frame = _by_column(described, cell)
-    frame["missing"] = described.groupby("variable")["missing"].first().map("{:,}".format)
-    frame.index = frame.index.str.removeprefix(SHARE).rename("variable")
-    title = f"Table 1. The analysed {study.areas_name}{f' in {year}' if year else ''}"
-    title += f", by {study.label(featured(study))}"
-    return laid_out(study, frame, title, export=_as_numbers(described), footnote=footnote)

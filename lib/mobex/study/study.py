@@ -38,6 +38,7 @@ from mobex.study.fit_cache import cached_fit
 from mobex.study.named_policies import NamedPolicy
 from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.results import Results
+from mobex.study.spreads import mean_yearly_spreads
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries
@@ -81,7 +82,7 @@ class Study(output.Summarised):
         self.years = [self.resolve_year(year) for year in sorted(settings.years or [])]
         self.years = self.years or self.years_with_data
         journal.note("loaded", str(path), self.identity)
-        self._spreads = cache(self._mean_yearly_spreads)
+        self._spreads = cache(partial(mean_yearly_spreads, self))
         # Two years' worth: all years at once would fill the memory in a national study.
         self._cross_sections = lru_cache(2 * len(self.exposure_sets))(self.variation)
         self._truths = lru_cache(3)(lambda year: Truth(self.inputs, year, settings.lags))
@@ -250,15 +251,6 @@ class Study(output.Summarised):
         chosen = sorted({self.resolve_year(year) or 0 for year in years or self.years})
         return Panel.of([self.variation(year, exposures, **changes) for year in chosen])
 
-    def _mean_yearly_spreads(self, exposures: str) -> pd.DataFrame:
-        analysed = [self.selection(year, exposures).report.kept for year in self.years_with_data]
-        units, spreads = analysed[0].append(analysed[1:]).unique(), {}
-        for name in self.settings.exposures[exposures]:
-            values = pd.DataFrame(self.inputs.values[name].loc[units])
-            ranges = values.quantile(0.75) - values.quantile(0.25)
-            spreads[name] = {"sd": float(values.std().mean()), "iqr": float(ranges.mean())}
-        return pd.DataFrame.from_dict(spreads, "index")
-
     def shift(self, exposures: str | None = None, size: float | None = None) -> Shift:
         """`size` (by default `shift_sd`) times each exposure's SD among the analysed areas.
 
@@ -344,12 +336,9 @@ class Study(output.Summarised):
                 f"{self.path.name} has no `columns.outcome`, so nothing can be fitted."
             )
         fit = unsampled(data, estimator, **(self.options(estimator) | options))
-        if self.simulated and isinstance(data, Panel) and self._is_its_own(data):
+        if self.simulated and isinstance(data, Panel) and data.files is self.inputs.files:
             fit.truth = partial(mean_truth, self.truth)
         return cached_fit(fit, self.out / "fits")
-
-    def _is_its_own(self, panel: Panel) -> bool:
-        return panel.files is self.inputs.files
 
     def truth(self, year: int | None) -> Truth | None:
         """What gives a policy's true effect, in a simulated study."""
