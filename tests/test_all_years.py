@@ -170,10 +170,22 @@ def test_years_that_no_area_links_fake_no_effect(rate):
     table["y"] *= np.where(is_late, 0.5, 1) if rate else 1
     table["y"] -= 0 if rate else is_late
     table = table[is_late == (table["id"].astype(int) % 2 == 0)]
-    for rows in (table, table.query("year == 2000"), table.query("year in (2003, 2004)")):
-        panel = panel_of(rows, world, population="people", per=rate and 100)
-        effect = mobex.fit(panel, "basis", comparison="between").effect(PER_UNIT)
+    roles = {"population": "people", "per": rate and 100}
+    for rows in (table, table.query("year in (2003, 2004)")):
+        effect = mobex.fit(panel_of(rows, world, **roles), "basis", comparison="between").effect(
+            PER_UNIT
+        )
         assert abs(effect.estimate) < 3 * effect.sd
+
+
+def test_between_areas_in_one_year_is_that_years_regression():
+    table, world = make_years(4)
+    panel = panel_of(table.query("year == 2000"), world)
+    one, other = (
+        mobex.fit(panel, "basis", comparison="between").effect(PER_UNIT),
+        mobex.fit(panel.sections[0], "basis", degree=1).effect(PER_UNIT),
+    )
+    assert (one.estimate, one.sd) == pytest.approx((other.estimate, other.sd), abs=0.05 * one.sd)
 
 
 def test_a_year_may_be_without_events():

@@ -59,7 +59,7 @@ def test_a_year_runs_with_every_estimator(study, counties_folder):
     assert set(effects.query("analysis == 'main_effects' & exposures == 'mixture'")["n"]) == {
         complete
     }
-    assert set(effects["estimator"]) == {"basis", "bart", "ipw"}
+    assert set(effects["estimator"]) == {"basis", "bart", "ipw", "regression"}
     assert set(effects["lag"].dropna()) == {2, 4}
     assert effects["estimate"].notna().all()
     front = (study.out / "report" / "index.html").read_text()

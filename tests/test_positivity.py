@@ -51,7 +51,7 @@ def test_an_unsupported_estimate_carries_the_warning(files, notebook):
     files.settings |= {"shift_sd": 6, "panel_lags": [1], "estimators": ["basis"]}
     files.settings["columns"]["region"] = "zone"
     run_notebook(notebook, files.write(), noise=False)
-    warnings = mobex.read_results(files.load().out)[notebook]["warning"]
+    warnings = mobex.read_results(files.load().out)[notebook].query("policy == 'shift'")["warning"]
     assert len(warnings) >= 4
     assert warnings.str.contains("extrapolates").all()
 

@@ -137,7 +137,9 @@ def test_the_first_screen_holds_the_answer_and_nothing_is_clipped(browser, out):
 
 def test_a_first_answer_comes_before_the_checks(folder):
     log = (folder / "log.txt").read_text()
-    assert "running 13_summary" in log.partition("A first answer")[0]
+    before = log.partition("A first answer")[0]
+    assert "13_summary" in before
+    assert "12_robustness" not in before
     assert re.search(r"A first answer(.|\n)*about \d\d:\d\d left; running", log)
 
 

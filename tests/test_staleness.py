@@ -146,7 +146,8 @@ def test_a_page_that_ran_first_gets_the_doubts_that_are_raised_later(files):
     assert command("run", files.write(), *chosen, cwd=files.folder).returncode == 0
     report = files.folder / "outputs/small/report"
     assert "check is missing" in (report / "05_main_effects-2002-ipw.html").read_text()
-    assert "check is missing" in (report / "tables/05_main_effects-2002-ipw-2.csv").read_text()
+    (table,) = report.glob("tables/05_main_effects-2002-ipw-change-in-y-by-*-2.csv")
+    assert "check is missing" in table.read_text()
 
 
 def test_exploring_costs_no_page_and_shares_no_trial(files):

@@ -58,6 +58,7 @@ class Specification:
             )
         if self.without_influential:
             data = data.subset(~data.units.isin(most_influential(main, policy).index))
+            data.check_variation()
         if self.region_effects:
             if data.region is None or data.region.nunique() < 2:
                 raise InputError("Region effects need two regions or more.")

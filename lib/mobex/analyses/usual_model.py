@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mobex.base.errors import InputError
-from mobex.core import effects
+from mobex.core import effects, positivity
 from mobex.core.effects import Effect
 from mobex.core.panel import Panel
 from mobex.core.policies import Shift, Slope
@@ -79,6 +79,7 @@ def rows(model: UsualModel, shift: Shift, slope: Slope) -> pd.DataFrame:
     }
     labels |= {"mobility": False, "spatial": False, "clustered_by": list(model.clusters)[-1]}
     of_shift, of_slope, mean = model.effect(shift), model.effect(slope), panel.outcome.mean()
+    of_shift = of_shift.with_caveats(positivity.caveats(panel.sections[-1], shift, mobility=False))
     if model.is_poisson:
         of_shift = of_shift.mapped(lambda log_ratio: mean * np.expm1(log_ratio))
     quoted = {"policy": slope.name}

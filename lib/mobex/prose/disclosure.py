@@ -75,7 +75,7 @@ def screen(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _is_enough(behind: pd.DataFrame) -> pd.Series:
-    people = behind.get("people", pd.Series(np.inf, behind.index))
+    people = behind.get("people", pd.Series(np.inf, behind.index)).astype(float)
     return (behind["contributors"] >= FEWEST) & (people.round() >= FEWEST)
 
 
