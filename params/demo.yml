@@ -23,7 +23,8 @@ exposures:
 units: {bc: µg/m³, nh4: µg/m³, no3: µg/m³, om: µg/m³, so4: µg/m³, pm25: µg/m³}
 report_per: {pm25: 10}
 labels:
-  {zip: ZIP codes, mixture: particle components, pm25: PM2.5, bc: black carbon, nh4: ammonium,
+  {zip: ZIP codes, deaths_per_100: deaths per 100,
+   mixture: particle components, pm25: PM2.5, bc: black carbon, nh4: ammonium,
    no3: nitrate, om: organic matter, so4: sulphate, beneficiaries: people, mean_age: mean age,
    pct_female: "% female", pct_dual: "% on Medicaid", pct_white: "% white", mean_bmi: mean BMI,
    pct_smokers: "% smokers", median_income: median income, median_house_value: median house value,

@@ -57,7 +57,8 @@ exposures: {pm25: [pm25]}
 units: {pm25: µg/m³}
 report_per: {pm25: 10}
 labels:
-  {FIPS: counties, pm25: PM2.5, population_2000: population in 2000, unemployment: "% unemployed",
+  {FIPS: counties, CMR: cardiovascular mortality,
+   pm25: PM2.5, population_2000: population in 2000, unemployment: "% unemployed",
    income: median income, female_householder: "% female householders",
    vacant_homes: "% vacant homes", owner_occupied: "% owning their home", poverty: "% in poverty",
    healthfac_1999: health facilities in 1999,

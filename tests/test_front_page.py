@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 import mobex
 from mobex import plots
 from mobex.analyses import data_prep, gate
+from mobex.core.effects import differ
 from mobex.prose import descriptions
 from studies import StudyFiles, command
 from workbooks import run_notebook
@@ -154,6 +155,15 @@ def test_a_missing_head_count_invents_no_gap(files):
         "no head counts, or too few to show, for older"
         in run_notebook("exposures", files.write()).text
     )
+
+
+def test_ratios_are_compared_on_the_log_scale():
+    """The second interval reaches 1.56, which its SD would not suggest."""
+    one, other, low = (
+        pd.Series({"estimate": e, "lower": lo, "upper": hi, "scale": "ratio"})
+        for e, lo, hi in [(1.57, 1.44, 1.72), (1.08, 0.73, 1.56), (1.08, 0.9, 1.3)]
+    )
+    assert (differ(one, other), differ(one, low)) == (False, True)
 
 
 def test_two_things_cannot_have_one_label(files):

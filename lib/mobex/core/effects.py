@@ -164,6 +164,13 @@ def excludes_zero(rows: pd.DataFrame) -> pd.Series:
     return (rows["lower"] > null) | (rows["upper"] < null)
 
 
+def differ(one: pd.Series, other: pd.Series) -> bool:
+    """Whether two independent estimates are further apart than noise; ratios, on the log scale."""
+    values = np.array([row[["estimate", "lower", "upper"]] for row in (one, other)], float)
+    estimates, lower, upper = (np.log(values) if one["scale"] == "ratio" else values).T
+    return bool(np.ptp(estimates) > np.hypot(*(upper - lower)) / 2)
+
+
 def headline(rows: pd.DataFrame) -> pd.DataFrame:
     """The total effects on the average area, in the outcome's units, of the model with mobility."""
     main = "variant == 'main' and group == 'all' and part == 'total' and average == 'units'"

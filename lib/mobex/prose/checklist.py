@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from mobex.analyses.panel import of_all_years
 from mobex.base.errors import examples
-from mobex.core.effects import TAIL, by_year, excludes_zero, headline
+from mobex.core.effects import by_year, differ, excludes_zero, headline
 from mobex.core.panel import COMPARISONS
 from mobex.core.positivity import MOST_BEYOND_EDGE
 from mobex.prose import checks
@@ -69,8 +68,7 @@ def _other_comparisons(study: Study, evidence: Evidence, primary: pd.Series) -> 
     others = rows[rows["variant"].isin(COMPARISONS) & (rows["variant"] != study.settings.primary)]
     for _, row in others.iterrows():
         found = quote(without_doubts(row), quoted_scale(study, others).factor)
-        gap = abs(row["estimate"] - primary["estimate"]) / np.hypot(row["sd"], primary["sd"])
-        if gap > -ndtri(TAIL):
+        if differ(row, primary):
             yield Check(AGAINST, f"{row['series']} disagrees, at {found}")
         elif side and direction(row) != side:
             yield Check(UNSETTLED, f"{row['series']} is too vague to confirm it, at {found}")

@@ -4,13 +4,12 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from mobex.analyses import gate
 from mobex.base import words
 from mobex.base.output import NOTHING, Output
 from mobex.core.caveats import caveats_of
-from mobex.core.effects import TAIL, excludes_zero, headline
+from mobex.core.effects import differ, excludes_zero, headline
 from mobex.core.panel import COMPARISONS
 from mobex.prose import disclosure
 from mobex.prose.disclosure import screened
@@ -195,11 +194,8 @@ def panels(study: Study, effects: pd.DataFrame) -> Output:
 
 def _disagreeing(rows: pd.DataFrame) -> list[tuple[str, str]]:
     """The pairs of comparisons that differ by more than noise; they rest on separate variation."""
-    return [
-        (one.variant, other.variant)
-        for one, other in combinations(rows.itertuples(), 2)
-        if abs(one.estimate - other.estimate) > -ndtri(TAIL) * np.hypot(one.sd, other.sd)
-    ]
+    pairs = combinations((row for _, row in rows.iterrows()), 2)
+    return [(one["variant"], other["variant"]) for one, other in pairs if differ(one, other)]
 
 
 @screened
