@@ -64,11 +64,13 @@ def test_a_year_runs_with_every_estimator(study, counties_folder):
     assert effects["estimate"].notna().all()
     front = (study.out / "report" / "index.html").read_text()
     assert "Simulated" not in front
-    assert "disagree in sign in 2013, so the data support no claim of harm or of benefit" in front
+    # The primary estimate is of all years, and only one has been checked.
+    assert "This report is incomplete" in front
+    assert "If no confounder" not in front
+    # Next year's PM2.5 seems to act on this year's deaths.
     on_the_mixture, _, on_pm25 = front.partition("Any other exposure sets follow")
-    assert on_pm25
-    assert "If no confounder" not in on_the_mixture
-    headline = effects.query(
-        "analysis == 'main_effects' & exposures == 'mixture' & part == 'total'"
-    )
-    assert headline["warning"].str.contains("specifications disagree in sign").all()
+    doubt = "That is a sign of confounding, so the data support no claim of harm or of benefit"
+    assert (doubt in on_the_mixture, doubt in on_pm25) == (False, True)
+    headline = effects.query("analysis == 'main_effects' & part == 'total'")
+    is_warned = headline["warning"].fillna("").str.contains("a placebo is not null")
+    assert list(is_warned) == list(headline["exposures"] == "pm25")
