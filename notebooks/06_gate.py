@@ -56,7 +56,8 @@ effects = mobex.combine(gate.estimate(study, fit, shift, groups) for fit in fits
 study.record(effects, "gate", by=by)
 
 # %%
-by_group = effects[effects["variant"] == "main"]
+named = gate.with_cut_points(effects, groups)
+by_group = named[named["variant"] == "main"]
 plots.intervals(study, by_group, by="group", panels="estimator")
 
 # %%
@@ -70,4 +71,4 @@ tables.estimates(study, by_group, ["group"], "estimator")
 # holds over the years, which the summary shows.
 
 # %%
-findings.most_affected(study, effects)
+findings.most_affected(study, named)

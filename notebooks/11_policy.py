@@ -85,7 +85,8 @@ for case, rows in zip(cases, effects, strict=True):
     display(own_page(case.policy.name), policies.describe(study, rows))
     display(plots.policy_effects(study, rows), policies.table(study, rows))
     display(plots.policy_gains(study, policy.by_area(study, case)))
-    display(policies.table(study, rows, "regions"), policies.table(study, rows, "subgroups"))
+    display(policies.table(study, rows, "regions"))
+    display(policies.table(study, gate.with_cut_points(rows, groups), "subgroups"))
 
 # %% [markdown]
 # ## Where to act

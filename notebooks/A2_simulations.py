@@ -51,7 +51,7 @@ table(study, results, f"Over {data_sets} simulated data sets for each scenario")
 # ## Noisy mobility in a nonlinear world
 #
 # Two exposures interact at home, away and across the two, and each rises by one. Boosted trees
-# (XGBoost) fit the outcome, given exact or noisy mobility, or none. (Appendix E.1, table 1.)
+# fit the outcome, given exact or noisy mobility, or none. (Appendix E.1, table 1.)
 
 # %%
 table_1 = nonlinear.table_1(rows)

@@ -133,7 +133,7 @@ def test_a_table_of_points_without_coordinates_is_refused(files):
     files.settings["geometry"] = {"file": "table.csv", "x": "lon", "y": "lat"}
     study = files.load()
     with pytest.raises(mobex.InputError, match="coordinates are empty"):
-        study.shapes(study.inputs.units)
+        study.geography.shapes(study.inputs.units)
 
 
 def test_an_empty_share_is_refused(files):

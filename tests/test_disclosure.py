@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import shapely
 
+import mobex
 from mobex import plots, prose
 from mobex.analyses import data_prep, spatial
 from mobex.base.digests import digest
@@ -179,6 +180,34 @@ def test_swapping_which_rows_are_absent_changes_no_name_and_no_blank(tmp_path, p
     )
     assert (one["blanks"] == other["blanks"]) == protected
     assert (one["names"] == other["names"] == set()) == protected
+
+
+def test_no_total_points_to_the_one_area_that_is_left_out(tmp_path, protected, monkeypatch):
+    """A reader who knows every area's population tries each as the one that is missing."""
+    if not protected:
+        monkeypatch.setattr(disclosure, "leaves_areas_out", lambda study: False)
+    town(tmp_path / "town", [], "Suppressed")
+    table = pd.read_csv(path := tmp_path / "town" / "table.csv", dtype={"id": str})
+    table["people"] += np.random.default_rng(1).permutation(144) * 25
+    table.assign(deaths=table["deaths"].mask(table.index == 20)).to_csv(path, index=False)
+    study = mobex.load_study(tmp_path / "town" / "study.yml", tmp_path / "out")
+    (rows,) = run_notebook("policy", study, out=study.out)["effects"]
+    totals = rows.query("part == 'total' and variant == 'main'")
+    by_scale = totals.pivot(index="group", columns="scale", values="estimate")
+    people = -by_scale["gain"] / by_scale["outcome"] * study.cross_section().events_per
+    described = disclosure.screen(study, data_prep.by_exposure(study, study.cross_section()))
+    mean = described.query("variable == 'people' and column == 'all'")["mean"].item()
+    north = table[table["zone"] == "north"]
+    guesses = [
+        (table, people["all"]),
+        (north, people["zone north"]),
+        (north, people["within north"]),
+        (table, 143 * mean),
+    ]
+    for areas, analysed in guesses:
+        nearest = (areas["people"].sum() - areas["people"] - analysed).abs().idxmin()
+        assert (nearest != 20) == protected
+        assert analysed == pytest.approx(areas["people"].drop(20).sum(), rel=0.02)
 
 
 def test_a_group_of_one_does_not_tell_whether_it_was_left_out(files, protected):

@@ -9,6 +9,8 @@ from scipy.spatial.distance import pdist, squareform
 import mobex
 from mobex.analyses import self_check
 from mobex.analyses.linearised import Linearised
+from mobex.core.contrasts import group_rows
+from mobex.core.subgroups import Subgroups
 from mobex.estimators import field
 from mobex.estimators.design import Graph
 from simulations import covers, data_sets
@@ -170,11 +172,8 @@ def test_groups_and_their_differences_are_covered(steeper, count):
     covered = []
     for seed in range(count):
         data, group, truths = in_groups(seed, steeper)
-        fit, labels = mobex.fit(data, "basis", iterations=1000), group.to_numpy()
-        draws = [
-            fit.group_effect(SHIFT, np.flatnonzero(labels == one), labels=labels).draws
-            for one in range(3)
-        ]
+        groups = Subgroups(mobex.fit(data, "basis", iterations=1000), group_rows(data, group))
+        draws = [effect.draws for effect in groups.effects(SHIFT).values()]
         lower, upper = np.quantile([*draws, draws[2] - draws[0]], [0.025, 0.975], axis=1)
         truths = np.append(truths, truths[2] - truths[0])
         covered.append((lower < truths) & (truths < upper))

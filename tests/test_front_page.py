@@ -92,7 +92,7 @@ def test_labels_reach_every_sentence_table_and_figure(workbook):
             chart.draw_without_rendering()
             texts = [chart.description, *(t.get_text() for t in chart.findobj(mpl.text.Text))]
             assert not [text for text in texts if re.search(r"raw_|\bbasis\b", text)]
-    assert any(re.search(r"High poverty is above \S+\d", page.text) for page in pages)
+    assert any(re.search(r"high poverty \(> \S+\d\)", page.text) for page in pages)
 
 
 def test_a_tables_csv_has_numbers_in_their_own_columns(workbook):
@@ -173,16 +173,35 @@ def test_two_things_cannot_have_one_label(files):
 
 
 @pytest.mark.parametrize("is_whole", [True, False])
-def test_a_policys_regions_add_up_and_hide_who_is_left_out(files, is_whole):
+def test_a_policys_regions_add_up(files, is_whole):
     table = with_rates(files).table
     table["y"] = table["y"].mask((table.index == len(table) - 1) & (not is_whole))
     files.settings["policies"] = {"cap": {"cap": {"raw_a": 2}}}
     (rows,) = run_notebook("policy", files.write(), estimator="basis")["effects"]
     regions, whole = rows[rows["is_region"]], rows.query("scale == 'gain'").iloc[0]
-    assert set(regions["scale"]) == ({"outcome", "gain", "percent"} if is_whole else {"gain"})
+    assert set(regions["scale"]) == {"outcome", "gain", "percent"}
     assert regions.query("scale == 'gain'")["estimate"].sum() == pytest.approx(
         whole["estimate"], rel=0.01
     )
+
+
+def test_a_study_without_an_outcome_adds_up_its_strata(files):
+    whole = with_rates(files).table.drop(columns="y")
+    files.table, (count, *others) = whole, files.settings["population_groups"].values()
+    files.settings["columns"] = {"unit": "id", "year": "year"}
+    files.settings |= {"subgroups": [], "years": 2002}
+    del files.settings["outcome"]
+    expected = run_notebook("exposures", files.write())["groups"]
+    share = np.random.default_rng(0).uniform(size=len(whole))
+    files.table = pd.concat(
+        whole.assign(sex=sex, **{name: own * whole[name] for name in (count, *others)})
+        for sex, own in {"female": share, "male": 1 - share}.items()
+    )
+    with pytest.raises(mobex.InputError, match="`add_up: sex`") as refusal:
+        files.load()
+    assert "outcome.strata" not in str(refusal.value)
+    files.settings["tables"] = [{"file": "table.csv", "add_up": "sex"}]
+    pd.testing.assert_frame_equal(run_notebook("exposures", files.write())["groups"], expected)
 
 
 def test_a_study_without_an_outcome_gets_a_front_page_about_exposure(files):

@@ -177,7 +177,7 @@ def test_the_cardiovascular_study(shared_data, tmp_path, monkeypatch):
     monkeypatch.setenv(FOLDER_VARIABLE, str(shared_data / "us-cvd"))
     study = mobex.load_study(ROOT / "params" / "us-cvd.yml", tmp_path)
     assert (study.years, len(study.inputs.units)) == (list(range(1991, 2011)), 2132)
-    assert len(study.shapes(study.inputs.units)) == 2132
+    assert len(study.geography.shapes(study.inputs.units)) == 2132
     then, now = (study.cross_section(year) for year in (2000, 2010))
     assert len(now) == 2132
     slope = np.polyfit(now.home["pm25"] - then.home["pm25"], now.outcome - then.outcome, 1)[0]

@@ -11,7 +11,7 @@ import mobex
 from mobex.base.digests import LIBRARY, logic_of
 from mobex.core.effects import COLUMNS
 from mobex.estimators.convergence import arviz
-from mobex.study.study import CALCULATIONS
+from mobex.study.provenance import CALCULATIONS
 from studies import command
 from workbooks import run_notebook
 

@@ -12,37 +12,40 @@ from pandas.api.types import is_numeric_dtype
 from mobex.base import words
 from mobex.base.errors import InputError, examples, unknown
 from mobex.core import effects
-from mobex.core.contrasts import group_rows, labels_of
+from mobex.core.contrasts import group_rows
 from mobex.core.effects import Effect
 from mobex.core.fitting import Fit
 from mobex.core.policies import Policy
+from mobex.core.subgroups import Subgroups
 from mobex.study.study import Study
 
 MOST_GROUPS = 100
 
 
-def _split(study: Study, values: pd.Series, analysed: pd.Index) -> tuple[pd.Categorical, str]:
+def _split(study: Study, values: pd.Series, analysed: pd.Index) -> tuple[pd.Categorical, list[str]]:
     """Numbers at the analysed areas' median, and text by the categories of all areas.
 
-    With it, what counts as high.
+    With it, each level's name with any cut point.
     """
     name, own = study.called(str(values.name)), values[analysed]
     if not is_numeric_dtype(values):
         levels = pd.Categorical(own, pd.Categorical(values).categories)
-        return levels.rename_categories(lambda level: f"{name} {level}"), ""
+        levels = levels.rename_categories(lambda level: f"{name} {level}")
+        return levels, list(levels.categories)
     median = own.median()
     # Ties at the median go low, unless that would leave nobody high.
-    high = own >= median if median == own.max() else own > median
-    codes = high.astype(int).where(own.notna(), -1)
-    cut = f"{'at least' if median == own.max() else 'above'} {words.number(float(median))}"
-    return pd.Categorical.from_codes(codes, [f"low {name}", f"high {name}"]), cut
+    high, signs = (own >= median, "<≥") if median == own.max() else (own > median, "≤>")
+    codes, names = high.astype(int).where(own.notna(), -1), [f"low {name}", f"high {name}"]
+    cut = "\N{NO-BREAK SPACE}" + words.number(float(median))
+    in_full = [f"{side} ({sign}{cut})" for side, sign in zip(names, signs, strict=True)]
+    return pd.Categorical.from_codes(codes, names), in_full
 
 
 def groups(study: Study, year: int | None, columns: Sequence[str] | str | None = None) -> pd.Series:
     """Each area's cell among all combinations of the columns (by default the study's `subgroups`).
 
     The result is categorical, and its categories include the cells that no area falls in. Its
-    `attrs` have the `cut_points`.
+    `attrs` have their names `in_full`. Those hold the cut points, and so differ between years.
     """
     columns = [columns] if isinstance(columns, str) else columns or study.settings.subgroups
     data = study.cross_section(year)
@@ -55,8 +58,8 @@ def groups(study: Study, year: int | None, columns: Sequence[str] | str | None =
                 f"but has no values for {data.year}."
             )
     table = study.inputs.table(data.year, columns).loc[data.units.append(data.join.left_out)]
-    found = {study.called(n): _split(study, values, data.units) for n, values in table.items()}
-    splits = [split for split, _ in found.values()]
+    found = [_split(study, values, data.units) for _, values in table.items()]
+    splits = [split for split, _ in found]
     if (count := math.prod(len(split.categories) for split in splits)) > MOST_GROUPS:
         raise InputError(
             f"`subgroups` ({examples(columns)}) make {count:,} groups; the limit is {MOST_GROUPS}."
@@ -67,8 +70,14 @@ def groups(study: Study, year: int | None, columns: Sequence[str] | str | None =
         unlabelled = (codes < 0) | (split.codes < 0)
         codes = np.where(unlabelled, -1, codes * len(split.categories) + split.codes)
     labels = pd.Series(pd.Categorical.from_codes(codes, cells), data.units, name="group")
-    labels.attrs["cut_points"] = {name: cut for name, (_, cut) in found.items() if cut}
+    in_full = (", ".join(cell) for cell in product(*(names for _, names in found)) if cell)
+    labels.attrs["in_full"] = dict(zip(cells, in_full, strict=True))
     return labels
+
+
+def with_cut_points(rows: pd.DataFrame, cells: pd.Series) -> pd.DataFrame:
+    """One year's rows, with each of the cells under its name in full."""
+    return rows.assign(group=rows["group"].replace(cells.attrs.get("in_full", {})))
 
 
 def _difference(one: Effect, other: Effect) -> Effect:
@@ -86,9 +95,7 @@ def estimate(study: Study, fit: Fit, policy: Policy, cells: pd.Series) -> pd.Dat
     """
     if cells.isna().all():
         return effects.frame([])
-    members = group_rows(fit.data, cells)
-    labels = labels_of(members.values(), len(fit.data))
-    found = {name: fit.group_effect(policy, rows, labels=labels) for name, rows in members.items()}
+    found = Subgroups(fit, group_rows(fit.data, cells)).effects(policy)
     harm = study.scale.harm * np.sign(fit.data.change(policy)[0].sum())
     ranked = sorted(found, key=lambda name: -harm * found[name].estimate)
     rows = [fit.row(fit.effect(policy), policy=policy.name)]

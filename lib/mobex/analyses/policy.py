@@ -9,12 +9,13 @@ import pandas as pd
 from mobex.base.errors import NoChangeError
 from mobex.core import effects
 from mobex.core.caveats import Caveat
-from mobex.core.contrasts import PARTS, Part, contrast, group_rows, labels_of
+from mobex.core.contrasts import PARTS, Part, contrast, group_rows
 from mobex.core.cross_section import CrossSection
-from mobex.core.effects import Row
+from mobex.core.effects import Effect, Row
 from mobex.core.fitting import Fit
 from mobex.core.policies import Policy
 from mobex.core.positivity import support
+from mobex.core.subgroups import Subgroups
 from mobex.study import doubts
 from mobex.study.study import Study
 
@@ -81,22 +82,21 @@ def assess(
     if regions:
         splits.append(regions)
 
-    def row(model: Fit, group: str, rows: np.ndarray, part: Part = "total") -> Row:
-        labels: Row = {
-            "policy": policy.name,
-            "group": group,
-            "part": part,
-            "average": data.averages[-1],
-        }
+    average = data.averages[-1]
+
+    def row(model: Fit, effect: Effect, group: str = "all", part: Part = "total") -> Row:
+        labels: Row = {"policy": policy.name, "group": group, "part": part, "average": average}
         labels["is_region"] = group in regions
-        slopes = labels_of(subgroups.values(), len(data)) if group in subgroups else None
-        effect = model.group_effect(policy, rows, part, data.averages[-1], slopes)
         return model.row(effect, estimator=fit.estimator, fitted_by=model.estimator, **labels)
 
-    everyone = splits[0]["all"]
-    own = [row(fit, "all", everyone, part) for part in PARTS]
-    own += [row(fit, *group) for split in splits[1:] for group in split.items()]
-    others = [row(model, "all", everyone) for model in comparisons]
+    own = [row(fit, fit.effect(policy, part, average), part=part) for part in PARTS]
+    for split in splits[1:]:
+        if split is subgroups:
+            found = Subgroups(fit, split).effects(policy, "total", average)
+        else:
+            found = {n: fit.group_effect(policy, split[n], "total", average) for n in split}
+        own += [row(fit, effect, name) for name, effect in found.items()]
+    others = [row(model, model.effect(policy, "total", average)) for model in comparisons]
     if opposed := [r["variant"] for r in others if r["estimate"] * own[0]["estimate"] < 0]:
         own = [effects.with_caveats(r, [Caveat("opposite_sign", {"models": opposed})]) for r in own]
     rows = [*own, *others]

@@ -24,13 +24,17 @@ def estimator(study: Study) -> str:
     return "basis" if study.settings.primary == "long_run" else study.estimators[0]
 
 
+def is_of_all_years(study: Study) -> bool:
+    can_fit_all = study.has("years") and "panel" in estimator_class(estimator(study)).can
+    return can_fit_all or study.settings.primary == "long_run"
+
+
 def data(study: Study) -> list[CrossSection]:
     """For each exposure set: all the study's years, as one panel.
 
     An estimator that fits one year at a time gets the last.
     """
-    has_panel = study.has("years") and "panel" in estimator_class(estimator(study)).can
-    if has_panel or study.settings.primary == "long_run":
+    if is_of_all_years(study):
         return [study.panel(name) for name in study.exposure_sets]
     return [study.cross_section(None, name) for name in study.exposure_sets]
 
@@ -76,13 +80,12 @@ def of_set(summary: pd.DataFrame, exposures: str, variant: str = FULL) -> pd.Ser
 
 
 def size(data: CrossSection) -> pd.DataFrame:
-    """One row: the `years`, the `areas`, their mean `residents` and all years' `events`."""
+    """One row: the `years`, the `areas` and all years' `events`."""
     sections = data.sections if isinstance(data, Panel) else (data,)
-    people, events = data.population, data.events
+    events = data.events
     row = {
         "years": [section.year for section in sections],
         "areas": data.units.nunique(),
-        "residents": None if people is None else people.groupby(level=0).mean().sum(),
         "events": None if events is None else events.sum() * data.outcome_years,
     }
     return pd.DataFrame([row | data.behind()])

@@ -10,9 +10,10 @@ import pandas as pd
 from mobex.analyses.usual_model import FEWEST_REGIONS
 from mobex.core import positivity
 from mobex.core.contrasts import contrast
-from mobex.core.cross_section import UNIT_FIELDS, CrossSection
+from mobex.core.cross_section import CrossSection
 from mobex.core.designs import design_of
 from mobex.core.effects import Effect, Row
+from mobex.core.panel import Panel
 from mobex.core.policies import Policy
 from mobex.estimators.design import Contrast, Design, Exposures
 from mobex.study.study import Study
@@ -32,13 +33,7 @@ class Stack(NamedTuple):
 
     @classmethod
     def of(cls, years: list[CrossSection], policy: Policy, mobility: bool) -> "Stack":
-        columns = {
-            name: pd.concat(getattr(data, name) for data in years)
-            for name in UNIT_FIELDS
-            if getattr(years[0], name) is not None
-        }
-        # Good only for its design: its places and mapping are still the first year's.
-        rows = dataclasses.replace(years[0], **columns)
+        rows = Panel.of(years)
         design, size = design_of(rows, mobility), len(rows)
         shifted = [contrast(data, policy, with_away=mobility).after for data in years]
         after = Exposures._make(map(np.vstack, zip(*shifted, strict=True)))

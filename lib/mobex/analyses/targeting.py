@@ -78,5 +78,5 @@ def ranking(study: Study, fit: Fit, cut: Shift) -> pd.DataFrame:
         region=data.region.map(study.called) if data.region is not None and has_regions else None,
         population=data.population,
     )
-    table["name"] = study.place_names.reindex(table.index)
+    table["name"] = study.geography.names.reindex(table.index)
     return table.assign(**columns_for(fit.effect(cut).caveats)).sort_values("rank")

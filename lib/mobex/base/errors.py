@@ -20,7 +20,9 @@ class UnsupportedShiftError(InputError):
 class UnsupportedComparisonError(InputError):
     """A panel has too few years, or its exposures do not vary in the way that is compared."""
 
-    reason = ""
+    def __init__(self, message: str, *, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
 class NoChangeError(InputError):

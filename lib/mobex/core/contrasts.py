@@ -1,6 +1,5 @@
 """The two states of the world that an effect compares, and the areas that it is averaged over."""
 
-from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
@@ -65,14 +64,6 @@ def _shares(data: CrossSection, average: Average, rows: np.ndarray) -> np.ndarra
         raise InputError("An average over people needs a `population` column.")
     population = data.population.to_numpy()[rows]
     return population / population.sum()
-
-
-def labels_of(groups: Iterable[np.ndarray], size: int) -> np.ndarray:
-    """Each unit's group, numbered from 0. Those in none make one more."""
-    labels = np.full(size, -1)
-    for number, rows in enumerate(groups):
-        labels[rows] = number
-    return np.unique(labels, return_inverse=True)[1]
 
 
 def group_rows(data: CrossSection, by: pd.Series | None) -> dict[str, np.ndarray]:

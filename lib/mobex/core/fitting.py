@@ -1,8 +1,8 @@
 """A fitted estimator, and the effects that it gives."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, product
+from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -10,28 +10,19 @@ import pandas as pd
 import xarray as xr
 
 from mobex.base import output, progress
-from mobex.base.digests import SAMPLING, code_digest, digest
+from mobex.base.digests import digest
 from mobex.base.errors import InputError, UnsupportedShiftError, unknown
-from mobex.core import contrasts, effects, positivity
+from mobex.core import contrasts, effects, positivity, ratios, sampling
 from mobex.core.caveats import Caveat, in_words
 from mobex.core.contrasts import Average, Part
 from mobex.core.cross_section import CrossSection
 from mobex.core.designs import MODELS, TIME_AT_HOME, Mobility, design_of
 from mobex.core.effects import Effect, Row
 from mobex.core.policies import Policy, Shift, Slope
+from mobex.core.subgroups import Subgroups
 from mobex.estimators import estimator_class, parse_options
-from mobex.estimators.convergence import Diagnostics
 from mobex.estimators.design import Areas, Contrast, Design, Exposures
-from mobex.estimators.protocols import OutcomeModel, WeightingEstimator, Weights
-
-SPARE_ROWS = 10
-# A fit cannot know which policies will follow, so it is judged on the paper's, with a margin.
-MONITORED = Shift(sd=0.05)
-
-
-def sampler_digest() -> str:
-    """A hash of the code that draws depend on."""
-    return code_digest(("estimators/**/*.py", "core/fitting.py", "core/panel_fit.py"), SAMPLING)
+from mobex.estimators.protocols import SPARE_ROWS, OutcomeModel, WeightingEstimator, Weights
 
 
 class Fit:
@@ -79,7 +70,6 @@ class Fit:
         self.doubts: tuple[Caveat, ...] = ()
         self.truth: Callable[[CrossSection, Policy, Part, Average, np.ndarray], float] | None = None
         self._checked: tuple[Policy | None, dict[Part, tuple[Caveat, ...]]] = None, {}
-        self._grouped: tuple[bytes, Callable[[Contrast], np.ndarray] | None] = b"", None
         self.options = parse_options(estimator, options)
         self.design = self._design()
         self.model = kind.create(self.design, self.options, self.seed)
@@ -136,37 +126,16 @@ class Fit:
     def key(self) -> str:
         """A hash of everything that the draws depend on."""
         settings = (self.estimator, self.options.model_dump(), self.seed)
-        return digest(self.design.digest(), *settings, sampler_digest())
+        return digest(self.design.digest(), *settings, sampling.sampler_digest())
 
     def sample(self) -> "Fit":
-        if not isinstance(self.model, OutcomeModel):
-            return self
-        progress.task.set(self.title)
-        if "reuse" not in self.can:
-            self.trace = next(self.model.sample())
-            return self
-        for trace in self.model.sample():
-            draws = self._monitored_draws(trace)
-            first = next(draws)
-            if getattr(self.options, "iterations", None) or all(
-                Diagnostics.of(values).converged(with_margin=True)
-                for values in chain([first], draws)
-            ):
-                break
-            progress.task.set(f"{self.title}, run longer to converge")
-        self._keep(trace, first)
+        if self.is_sampled:
+            progress.task.set(self.title)
+            self.trace = self._sampled()
         return self
 
-    def _monitored_draws(self, trace: xr.DataTree) -> Iterator[np.ndarray]:
-        for average in self.data.averages:
-            parts = (self.contrast(MONITORED, part, average) for part in ("total", "direct"))
-            yield (total := self._outcome_model.contrast(trace, next(parts)))
-            yield (direct := self._outcome_model.contrast(trace, next(parts)))
-            yield total - direct
-
-    def _keep(self, trace: xr.DataTree, omega: np.ndarray) -> None:
-        trace["posterior/omega"] = xr.DataArray(omega, dims=("chain", "draw"))
-        self.trace = trace
+    def _sampled(self) -> xr.DataTree:
+        return sampling.of_cross_section(self._outcome_model, self.data)
 
     def effect(
         self,
@@ -212,17 +181,13 @@ class Fit:
         """
         parts = [part] if isinstance(part, str) else part
         averages = [average] if isinstance(average, str) else average
-        groups, rows = contrasts.group_rows(self.data, by), []
-        labels = None if by is None else contrasts.labels_of(groups.values(), len(self.data))
-        for group, one_part, one_average in product(groups, parts, averages):
-            try:
-                effect = self.group_effect(policy, groups[group], one_part, one_average, labels)
-            except UnsupportedShiftError as refusal:
-                effect = Effect.refused(str(refusal), len(groups[group]))
-                effect = effect.with_caveats(self.caveats(policy, one_part))
-            named = {"group": group, "part": one_part, "average": one_average}
-            rows.append(self.row(effect, policy=policy.name, **named))
-        return effects.frame(rows)
+        groups = Subgroups(self, contrasts.group_rows(self.data, by))
+        found = {asked: groups.effects(policy, *asked) for asked in product(parts, averages)}
+        return effects.frame(
+            self.row(own[name], policy=policy.name, group=name, part=asked[0], average=asked[1])
+            for name in groups.members
+            for asked, own in found.items()
+        )
 
     def group_effect(
         self,
@@ -230,47 +195,22 @@ class Fit:
         rows: np.ndarray,
         part: Part = "total",
         average: Average = "units",
-        labels: np.ndarray | None = None,
     ) -> Effect:
-        """The effect on the units at some positions.
-
-        If they are one of the groups that `labels` numbers, that group gets slopes of its own.
-        """
+        """The effect on the units at some positions, which get no slopes of their own."""
         if isinstance(policy, Slope):
-            probe, multiple = self._probe(policy)
-            step = self.group_effect(probe, rows, part, average, labels)
+            probe, multiple = self.probe(policy)
+            step = self.group_effect(probe, rows, part, average)
             return step.mapped(lambda change: multiple * change)
         effect = self.estimate(self.contrast(policy, part, average, rows))
-        if labels is not None and labels.any() and "varying_effects" not in self.can:
-            effect = self._with_own_slopes(
-                effect, self.contrast(policy, part, average), labels, rows
-            )
         if self.truth is not None:
             truth = self.truth(self.data, policy, part, average, rows)
             effect = dataclasses.replace(effect, truth=truth)
         return effect.with_caveats(self.caveats(policy, part))
 
-    def _with_own_slopes(
-        self, effect: Effect, everywhere: Contrast, labels: np.ndarray, rows: np.ndarray
-    ) -> Effect:
-        if effect.by_chain is None:
-            return effect
-        if self._grouped[0] != labels.tobytes():
-            self._grouped = (
-                labels.tobytes(),
-                self._outcome_model.group_departures(self.trace, labels),
-            )
-        if self._grouped[1] is None:
-            # Such intervals are narrow by assumption, and would pass for evidence of no difference.
-            return effect.with_caveats([Caveat("one_curve")])
-        own = self._grouped[1](everywhere)[labels[rows[0]]]
-        draws = effect.by_chain + own.reshape(effect.by_chain.shape)
-        return Effect.from_draws(draws, effect.n).with_caveats(effect.caveats)
-
     def caveats(self, policy: Policy | Slope, part: Part = "total") -> tuple[Caveat, ...]:
         """Those that hold for any estimate of a policy's effect from this fit."""
         if isinstance(policy, Slope):
-            policy = self._probe(policy)[0]
+            policy = self.probe(policy)[0]
         # A table asks about one policy for each of its groups and averages.
         if policy is not self._checked[0]:
             self._checked = policy, {}
@@ -289,31 +229,10 @@ class Fit:
 
         That of a slope compounds, so that the ratio per 10 is the tenth power of that per 1.
         """
-        if self.data.rate_per is None or self.data.earlier is not None:
-            raise InputError(
-                "A rate ratio needs one year's counts or rates: an `outcome.kind` such as `count` "
-                "or, in from_frames, `per`."
-            )
-        average = average or self.data.averages[-1]
-        if isinstance(policy, Slope):
-            probe, multiple = self._probe(policy)
-            step = self.rate_ratio(probe, part, average)
-            return step.mapped(lambda ratio: np.exp(multiple * (ratio - 1)))
-        contrast = self.contrast(policy, part, average)
-        before = contrast.shares @ self.design.outcome
-        if before <= 0:
-            raise InputError("A rate ratio needs a mean rate above zero.")
-        if part == "spillover":
-            before += self.effect(policy, "direct", average).estimate
-        if not self.gives_ratios:
-            return self.effect(policy, part, average).mapped(lambda change: 1 + change / before)
-        ratio = Effect.from_draws(self._outcome_model.ratio(self.trace, contrast), len(self.data))
-        if self.truth is not None:
-            change = self.truth(self.data, policy, part, average, contrast.rows)
-            ratio = dataclasses.replace(ratio, truth=1 + change / before)
-        return ratio.with_caveats(self.caveats(policy, part))
+        return ratios.rate_ratio(self, policy, part, average or self.data.averages[-1])
 
-    def _probe(self, slope: Slope) -> tuple[Shift, float]:
+    def probe(self, slope: Slope) -> tuple[Shift, float]:
+        """The small shift over which this model takes a slope, and how many of those it is."""
         return slope.probe(self.data.home, self.model.slope_step)
 
     @property
@@ -334,7 +253,7 @@ class Fit:
         `among` may hold areas that were not fitted. Their missing covariates are set to the mean.
         """
         if isinstance(policy, Slope):
-            probe, multiple = self._probe(policy)
+            probe, multiple = self.probe(policy)
             return multiple * self.unit_effects(probe, part, among)
         data = self.data if among is None else among
         changes = data.change(policy, self.data.home.std())
@@ -410,6 +329,6 @@ class Fit:
             chains, draws = self.posterior["sigma"].shape
             iterations = self.posterior.attrs.get("iterations", draws)
             facts["Chains"] = f"{chains}, each with {draws:,} draws from {iterations:,} iterations"
-        if caveats := self.caveats(MONITORED):
+        if caveats := self.caveats(sampling.MONITORED):
             facts["Warning"] = in_words(caveats)
         return output.facts(f"Fit: {self.estimator}", facts).html

@@ -1,16 +1,14 @@
 """A fit to all of a panel's years, by one of its three comparisons."""
 
 import dataclasses
-from collections.abc import Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
 from mobex.base.errors import InputError, UnsupportedComparisonError, unknown
-from mobex.core import positivity
+from mobex.core import positivity, sampling
 from mobex.core.caveats import Caveat
 from mobex.core.contrasts import Part
 from mobex.core.cross_section import CrossSection
@@ -57,19 +55,11 @@ class PanelFit(Fit):
 
     def _check_support(self) -> None:
         if reason := self.model.why_unsupported(self.data.called):
-            error = UnsupportedComparisonError(
-                f"{self.data.description} cannot support the comparison "
-                f"`{self.comparison}`: {reason}."
-            )
-            error.reason = reason
-            raise error
+            start = f"{self.data.description} cannot support the comparison `{self.comparison}`"
+            raise UnsupportedComparisonError(f"{start}: {reason}.", reason=reason)
 
-    def _monitored_draws(self, trace: xr.DataTree) -> Iterator[np.ndarray]:
-        draws = trace["posterior"]["coefficients"].to_numpy()
-        return (draws @ combination for combination in self.model.monitored)
-
-    def _keep(self, trace: xr.DataTree, omega: np.ndarray) -> None:
-        self.trace = trace
+    def _sampled(self) -> xr.DataTree:
+        return sampling.until_converged(self.model, self.model.monitored)
 
     def _caveats_of_data(self, policy: Policy, part: Part) -> tuple[Caveat, ...]:
         """The policy is judged in the last year that it changes."""
@@ -86,7 +76,7 @@ class PanelFit(Fit):
         if among is not None:
             raise InputError("A panel gives effects for its own areas only.")
         if isinstance(policy, Slope):
-            probe, multiple = self._probe(policy)
+            probe, multiple = self.probe(policy)
             return multiple * self.unit_effects(probe, part)
         found = self.model.area_changes(self.trace, self.contrast(policy, part))
         return pd.DataFrame(dict(zip(("estimate", "sd"), found, strict=True)), self.data.areas)

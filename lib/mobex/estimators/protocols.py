@@ -13,6 +13,8 @@ from mobex.base.errors import InputError
 from mobex.estimators.design import Areas, Contrast, Design
 from mobex.estimators.options import Options
 
+# A fit needs this many more rows than it has coefficients.
+SPARE_ROWS = 10
 # What an estimator may state that it `can` do. Notebooks ask for these, and never for a name.
 ABILITIES = {
     "spatial": "allows for neighbours being alike, given `design.graph`",
@@ -21,7 +23,6 @@ ABILITIES = {
     "reuse": "answers a new question without being fitted again",
     "unit_effects": "gives each area's own effect",
     "varying_effects": "lets the effect differ with the covariates",
-    "group_slopes": "can give each of some groups slopes of its own",
     "sensitivity": "has the normal errors that the analysis of confounding assumes",
     "changes": "fits the changes since `design.earlier`",
     "region_effects": "gives each of `design.levels` an intercept",

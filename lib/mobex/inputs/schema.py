@@ -45,6 +45,7 @@ class Columns(Section):
     region_prefix: PositiveInt | None = None
     covariates: Names = []
     head_counts: Names = Field(default=[], exclude=True)  # those of `population_groups`
+    has_outcome: bool = Field(default=True, exclude=True)  # or else an exposure stands in for it
 
     @model_validator(mode="before")
     @classmethod
@@ -176,9 +177,8 @@ class Settings(Section):
     def read_columns(self) -> Columns:
         """The outcome's table says which areas a study is of; or else the first exposure's."""
         outcome, groups = self.columns.outcome or self.all_exposures[0], self.population_groups
-        return self.columns.model_copy(
-            update={"outcome": outcome, "head_counts": [*groups.values()]}
-        )
+        known = {"head_counts": [*groups.values()], "has_outcome": bool(self.columns.outcome)}
+        return self.columns.model_copy(update={"outcome": outcome, **known})
 
     @property
     def all_exposures(self) -> list[str]:

@@ -16,7 +16,7 @@ def _draw(study: Study, units: pd.Index) -> dict[str, np.ndarray]:
 
     from mobex.inputs.geometry import equal_area
 
-    shapes = study.shapes(units)
+    shapes = study.geography.shapes(units)
     if shapes is None or shapes.empty:
         return {"ids": np.zeros(0, str), "pixels": np.zeros((1, 1), np.int32)}
     shapes = equal_area(shapes)

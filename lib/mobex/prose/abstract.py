@@ -11,7 +11,7 @@ from mobex.base.output import NO_MATHS, Output
 from mobex.core.cross_section import CrossSection
 from mobex.core.panel import Panel
 from mobex.prose import checklist, names, verdict
-from mobex.prose.disclosure import screen, screened
+from mobex.prose.disclosure import coarse_population, screen, screened
 from mobex.prose.disparities import widest_gaps
 from mobex.prose.tables import estimates, quoted_scale
 from mobex.prose.text import amount_in_words, amounts_in_words, quote
@@ -61,8 +61,9 @@ def _data(study: Study, data: CrossSection) -> str:
     for row in sizes.itertuples():
         if row.years[0] is not None:
             text += f", {words.span(row.years)}"
-        if pd.notna(row.residents):
-            text += f", with about {_rounded(row.residents)} people"
+        if data.population is not None:
+            people = coarse_population(study, data.population.groupby(level=0).mean())
+            text += f", with about {_rounded(people)} people"
         if pd.notna(row.events) and row.events >= 100:
             text += f" and {_rounded(row.events)} {study.settings.outcome.label or 'events'}"
     away = 1 - data.time_at_home.mean()

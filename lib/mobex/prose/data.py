@@ -59,7 +59,7 @@ def _gaps_in_areas(study: Study) -> list[Note]:
         "Places in the flows but in no table: {:,}. Time spent there counts as time away, at the "
         "exposure of the other destinations.": network.places.difference(inputs.places)
     }
-    if (shapes := study.shapes(inputs.units)) is not None:
+    if (shapes := study.geography.shapes(inputs.units)) is not None:
         text = "Analysed areas without a shape: {:,}. They are not mapped."
         gaps[text] = analysed.difference(shapes.index)
     if not inputs.time_at_home_column:

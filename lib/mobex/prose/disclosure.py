@@ -8,11 +8,12 @@ analyses only state facts, in these columns, and the rules are all here:
     population             a named place's own
     analysed               whether a named place is
     group, n               an effect's subgroup, and its number of analysed areas
+    mean, sd, areas        of a variable, over so many analysed areas
 """
 
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache, wraps
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -71,7 +72,19 @@ def screen(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
         frame = frame.assign(
             n=frame["n"].mask(is_group, (frame["n"] / 10).round().astype(int) * 10)
         )[~is_group | (frame["n"] >= FEWEST)]
+    if {"mean", "sd", "areas"} <= set(frame.columns) and leaves_areas_out(study):
+        # Set against all areas' published values, an exact mean would point to one that is absent.
+        worth = 2 * frame["sd"] / frame["areas"]
+        frame = frame.assign(mean=_coarse(frame["mean"], worth), sd=_coarse(frame["sd"], worth))
     return frame.drop(columns=PRIVATE, errors="ignore")
+
+
+def _coarse(value: Any, worth: Any) -> Any:
+    """To the nearest multiple of a round step (1, 2, 5, 10, ...) that is at least `worth`."""
+    worth = np.fmax(worth, 1e-12 * np.fmax(np.abs(value), 1e-100))
+    decade = 10.0 ** np.floor(np.log10(worth))
+    step = decade * np.array([1, 2, 5, 10])[np.searchsorted([1, 2, 5], worth / decade)]
+    return step * np.round(value / step)
 
 
 def _is_enough(behind: pd.DataFrame) -> pd.Series:
@@ -109,7 +122,7 @@ def large_groups(study: Study, cells: pd.Series) -> pd.Series:
 def _centres(study: Study, areas: pd.Index) -> pd.DataFrame:
     from mobex.inputs.geometry import equal_area
 
-    shapes = study.shapes(areas)
+    shapes = study.geography.shapes(areas)
     return pd.DataFrame() if shapes is None else equal_area(shapes).centroid.get_coordinates()
 
 
@@ -174,17 +187,27 @@ def may_show_split(data: CrossSection, groups: Collection[np.ndarray]) -> bool:
     return bool(_is_enough(behind).all())
 
 
-def coarse_mean(values: pd.Series, weights: np.ndarray | None = None) -> float:
+def coarse_mean(values: pd.Series, weights: pd.Series | None = None) -> float:
     """Rounded to about one area's worth, so that a mean with one area fewer does not reveal it."""
     mean = float(np.average(values, weights=weights))
     step = 2.0 ** np.floor(np.log2(abs(mean or 1) / len(values)))
     return step * round(mean / step)
 
 
-def coarse_totals(data: CrossSection, rows: np.ndarray) -> tuple[float, float]:
+def coarse_population(study: Study, people: pd.Series) -> float:
+    """The sum over some analysed areas.
+
+    Where others are left out, it is good only to a typical area's size. All areas' populations may
+    be public, and the shortfall would then point to the one that is missing.
+    """
+    worth = max(STEP, people.median()) if leaves_areas_out(study) else STEP
+    return float(_coarse(people.sum(), worth))
+
+
+def coarse_totals(study: Study, data: CrossSection, rows: np.ndarray) -> tuple[float, float]:
     """A group's population (or 0) and mean outcome, too coarse for two groups to be subtracted."""
-    people = None if data.population is None else data.population.to_numpy()[rows]
-    size = 0 if people is None else STEP * round(people.sum() / STEP)
-    if data.events is None or not size:
+    people = None if data.population is None else data.population.iloc[rows]
+    size = 0 if people is None else coarse_population(study, people)
+    if data.events is None or not size or leaves_areas_out(study):
         return size, coarse_mean(data.outcome.iloc[rows], people)
     return size, STEP * round(data.events.iloc[rows].sum() / STEP) * (data.events_per or 1) / size

@@ -124,8 +124,6 @@ def groups(study: Study, cells: pd.Series) -> Output:
     if sizes.empty:
         return NOTHING
     sentences = [f"The areas fall into {(sizes > 0).sum()} groups."]
-    for name, cut in cells.attrs.get("cut_points", {}).items():
-        sentences[0] += f" High {name} is {cut}."
     if (sizes == 0).any():
         few = "no area, or too few to show" if disclosure.leaves_areas_out(study) else "no area"
         sentences.append(

@@ -97,17 +97,13 @@ def _estimator(study: Study, name: str, spatial: bool) -> str:
 
 def _primary(study: Study) -> str:
     """Each of its sentences ends with a space."""
-    text = ""
-    if study.has("years") and "panel" in estimator_class(primary.estimator(study)).can:
-        scale = "the log of the rate" if study.settings.outcome.per else "the outcome"
-        text = (
-            f"The primary estimate is from one model of all years, with a level for each year and "
-            f"straight lines for {scale}, and uses only {COMPARISONS[study.settings.primary]}. "
-        )
+    if not primary.is_of_all_years(study):
+        return ""
+    scale = "the log of the rate" if study.settings.outcome.per else "the outcome"
     return (
-        f"{text}It is quoted for {amounts_in_words(study)}, by extending the slope. "
-        if text
-        else ""
+        f"The primary estimate is from one model of all years, with a level for each year and "
+        f"straight lines for {scale}, and uses only {COMPARISONS[study.settings.primary]}. "
+        f"It is quoted for {amounts_in_words(study)}, by extending the slope. "
     )
 
 

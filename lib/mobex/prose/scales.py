@@ -22,20 +22,15 @@ def for_policies(study: Study) -> tuple[str, OutcomeScale]:
 def with_gains(study: Study, case: Assessment) -> pd.DataFrame:
     """A policy's rows: as they are; as events a year; and in percent of the observed outcome."""
     data, factors = case.fit.data, {}
-    regions = set(case.rows["group"][case.rows["is_region"].astype(bool)])
     for split in case.splits:
         # An effect and its percentage give away a baseline, and the rest give away a hidden one.
         has_percent = data.outcome.min() >= 0 and disclosure.may_show_split(data, split.values())
         for group, rows in split.items():
-            (people, baseline), own = disclosure.coarse_totals(data, rows), {"outcome": 1.0}
+            (people, baseline), own = disclosure.coarse_totals(study, data, rows), {"outcome": 1.0}
             if people and data.events_per:
                 own["gain"] = -study.scale.harm * people / data.events_per
             if baseline and has_percent:
                 own["percent"] = 100 / baseline
-            if group in regions and disclosure.leaves_areas_out(study):
-                # Two scales would give a region's analysed population, and so the areas it lacks.
-                main = for_policies(study)[0]
-                own = {main: own[main]} if main in own else {}
             factors[group] = own
     return effects.frame(
         effects.rescaled(row, factor, scale)

@@ -22,7 +22,11 @@ WRITTEN = ("effects.csv", "manifest.json", "report", "results", "executed", "sim
 def claim(study: "Study") -> None:
     """Mark the study's output folder as its own, unless it holds someone else's work."""
     path = study.out / OWNER
-    owner = {"name": study.name, "file": str(study.path.resolve()), "identity": study.identity}
+    owner = {
+        "name": study.name,
+        "file": str(study.path.resolve()),
+        "identity": study.provenance.identity,
+    }
     with suppress(ValueError):  # On another drive.
         owner["relative"] = os.path.relpath(study.path.resolve(), study.out.resolve())
     if (stored := _json(path)) == owner:

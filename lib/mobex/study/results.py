@@ -44,7 +44,7 @@ class _Snapshot:
             self._is_current[record] = False
             study = self.study
             self._is_current[record] = (
-                record.fingerprint == study.fingerprint
+                record.fingerprint == study.provenance.fingerprint
                 and record.years in (None, study.years)
                 and (not record.listed or study.lists(record.year, record.estimator))
                 and all(self.answer(asked) == then for asked, then in record.read.items())
@@ -73,7 +73,7 @@ class _Snapshot:
 
     def _answer(self, kind: str, *details: str) -> object:
         if kind == "policies":
-            return self.study.policies_digest
+            return self.study.provenance.of_policies
         if kind == "last":
             return self.study.years[-1]
         year = None if details[-1] == "None" else int(details[-1])
@@ -165,7 +165,9 @@ class Results:
     def retire(self, names: Iterable[str]) -> None:
         """Keep some records, but no longer as current."""
         for path in (self.folder / f"{name}.json" for name in names):
-            if (record := read_record(path)) and record.fingerprint == self.study.fingerprint:
+            if (
+                record := read_record(path)
+            ) and record.fingerprint == self.study.provenance.fingerprint:
                 write_json(path, json.loads(path.read_bytes()) | {"fingerprint": "retired"})
 
     def set_aside_damaged(self) -> None:
@@ -215,7 +217,7 @@ class Results:
             analysis=analysis,
             year=year,
             estimator=estimator,
-            fingerprint=study.fingerprint,
+            fingerprint=study.provenance.fingerprint,
             simulated=study.simulated,
             listed=study.lists(year, estimator),
             rows=rows,

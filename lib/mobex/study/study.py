@@ -6,16 +6,14 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from mobex.base import output, places
-from mobex.base.digests import code_digest, digest
 from mobex.base.errors import InputError, examples, unknown
-from mobex.base.ids import among
 from mobex.base.words import span
-from mobex.core.cross_section import CrossSection, Neighbours
+from mobex.core.cross_section import CrossSection
 from mobex.core.fitting import Fit
 from mobex.core.models import unsampled
 from mobex.core.policies import Policy, Shift, Slope
@@ -24,7 +22,7 @@ from mobex.inputs.downloads import fetch
 from mobex.inputs.files import Folder
 from mobex.inputs.in_memory import Panel
 from mobex.inputs.inputs import Inputs, exposure_years
-from mobex.inputs.loading import load_inputs, load_neighbours
+from mobex.inputs.loading import load_inputs
 from mobex.inputs.schema import Settings, read_settings
 from mobex.inputs.sections import Selection
 from mobex.inputs.sizes import require_usable_files
@@ -35,20 +33,12 @@ from mobex.simulate.response import TRUE_CAUSES
 from mobex.simulate.truth import Truth, mean_truth
 from mobex.study import features, folder, journal
 from mobex.study.fit_cache import cached_fit
+from mobex.study.geography import Geography
 from mobex.study.named_policies import NamedPolicy
 from mobex.study.outcome_scale import OutcomeScale
+from mobex.study.provenance import Provenance
 from mobex.study.results import Results
 from mobex.study.spreads import mean_yearly_spreads
-
-if TYPE_CHECKING:
-    from geopandas import GeoSeries
-
-# The code that a recorded number can depend on. Gains and percentages rest on rounded totals.
-CALCULATIONS = (
-    *(f"{layer}/**/*.py" for layer in ("estimators", "core", "inputs", "simulate", "analyses")),
-    *("base/ids.py", "study/study.py", "study/named_policies.py"),
-    *("prose/disclosure.py", "prose/scales.py"),
-)
 
 
 def load_study(path: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> "Study":
@@ -63,7 +53,8 @@ class Study(output.Summarised):
 
     def __init__(self, path: Path, out: Path | None = None) -> None:
         self.path, self.folder = path, path.parent
-        self.settings = settings = self._as_written = read_settings(path)
+        self.settings = settings = read_settings(path)
+        self.provenance = Provenance(path, settings)
         self.name, self.simulated = settings.name, settings.simulate is not None
         self.estimators, self.exposure_sets = settings.estimators, list(settings.exposures)
         self.out = places.output_folder(self.name, out)
@@ -75,17 +66,21 @@ class Study(output.Summarised):
         downloaded = fetch(settings.downloads, self.folder, self.name) if settings.downloads else {}
         self.files = Folder(self.folder, downloaded)
         require_usable_files(settings, self.files)
-        self._stamps, self.input_hashes = self.files.stamps(settings), self.files.hashes(settings)
-        more = TRUE_CAUSES if self.simulated else ()
-        self.inputs = load_inputs(settings, self.files, self.out / "fits", self.input_hashes, more)
+        self.provenance.note_files(settings, self.files)
+        self.inputs = self._load(settings, TRUE_CAUSES if self.simulated else ())
+        self.geography = Geography(settings, self.files, self.inputs, self.out / "fits")
         self.scale, self.results = OutcomeScale.of(settings), Results(self)
         self.years = [self.resolve_year(year) for year in sorted(settings.years or [])]
         self.years = self.years or self.years_with_data
-        journal.note("loaded", str(path), self.identity)
+        journal.note("loaded", str(path), self.provenance.identity)
         self._spreads = cache(partial(mean_yearly_spreads, self))
         # Two years' worth: all years at once would fill the memory in a national study.
         self._cross_sections = lru_cache(2 * len(self.exposure_sets))(self.variation)
         self._truths = lru_cache(3)(lambda year: Truth(self.inputs, year, settings.lags))
+
+    def _load(self, settings: Settings, more: Sequence[str] = ()) -> Inputs:
+        hashes = self.provenance.input_hashes
+        return load_inputs(settings, self.files, self.out / "fits", hashes, more)
 
     def __fspath__(self) -> str:
         # A notebook's `study` parameter is replaced by the study, and that cell may run twice.
@@ -166,37 +161,6 @@ class Study(output.Summarised):
         """What the study's `labels` call a column or an exposure set."""
         return self.settings.labels.get(name, name)
 
-    @cached_property
-    def _shapes(self) -> "GeoSeries | None":
-        if self.settings.geometry is None:
-            return None
-        from mobex.inputs.geometry import read_geometry
-
-        inputs = self.inputs
-        everywhere = inputs.places.append([network.places for network in inputs.networks.values()])
-        unit = self.settings.columns.unit
-        return read_geometry(self.settings.geometry, self.files, unit, everywhere.unique())
-
-    def shapes(self, areas: pd.Index) -> "GeoSeries | None":
-        """Of those areas that have one, by id; None if the study has no `geometry`."""
-        return None if self._shapes is None else self._shapes[among(self._shapes.index, areas)]
-
-    @cached_property
-    def place_names(self) -> pd.Series:
-        """By id, from `columns.name` or `geometry.name`; missing where there is none."""
-        geometry, places = self.settings.geometry, self.inputs.places
-        if column := self.settings.columns.name:
-            return self.inputs.latest(column)
-        if geometry is None or geometry.name is None:
-            return pd.Series(None, places, "str")
-        from mobex.inputs.geometry import read_names
-
-        return read_names(geometry, self.files, self.settings.columns.unit, places)
-
-    @cached_property
-    def neighbours(self) -> Neighbours | None:
-        return load_neighbours(self.settings, self.files, self.out / "fits", self.inputs.units)
-
     @property
     def is_spatial(self) -> bool:
         """Whether its fits allow for neighbours, where the estimator can."""
@@ -231,16 +195,15 @@ class Study(output.Summarised):
         """A cross-section with other `lags`, or with other `covariates` or another `outcome`."""
         if "outcome" in changes:
             changes["standard_error"] = None
-        return self.selection(year, exposures, **changes).analysed(self.neighbours)
+        return self.selection(year, exposures, **changes).analysed(self.geography.neighbours)
 
     def within(
         self, where: Mapping[str, object], year: int | None = None, exposures: str | None = None
     ) -> CrossSection:
         """The cross-section of some strata, causes or areas, such as `{"sex": "Female"}`."""
-        settings = narrowed(self.settings, where)
-        inputs = load_inputs(settings, self.files, self.out / "fits", self.input_hashes)
+        inputs = self._load(narrowed(self.settings, where))
         selection = dataclasses.replace(self.selection(year, exposures), inputs=inputs)
-        return selection.analysed(self.neighbours)
+        return selection.analysed(self.geography.neighbours)
 
     def panel(
         self, exposures: str | None = None, years: Sequence[int | None] = (), **changes: Any
@@ -347,35 +310,6 @@ class Study(output.Summarised):
     def record(self, frame: pd.DataFrame, analysis: str | None = None, **parameters: Any) -> None:
         """Store results with the parameters that they came from; effects join effects.csv."""
         self.results.record(frame, analysis, parameters)
-
-    # What results depend on.
-
-    @cached_property
-    def identity(self) -> str:
-        """A hash of the settings and files, but for the policies and the lists of what to run."""
-        plain = self._as_written.model_copy(update={"policies": {}})
-        values = plain.model_dump(exclude={"years", "estimators", "credit", "title", "description"})
-        files = {} if self.simulated else self._hashes_of(plain)
-        return digest(values, files, self.exposure_sets)
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return digest(self.identity, code_digest(CALCULATIONS))
-
-    @cached_property
-    def policies_digest(self) -> str:
-        policies = self.settings.policies
-        return digest(
-            [(n, own.model_dump()) for n, own in policies.items()], self._hashes_of(policies)
-        )
-
-    def _hashes_of(self, section: object) -> dict[str, str]:
-        return {name: self.input_hashes[name] for name in self.files.parts(section)}
-
-    def has_changed(self) -> bool:
-        """Whether the study file now says something else, or an input has been written to."""
-        on_disk = read_settings(self.path), self.files.stamps(self.settings)
-        return on_disk != (self._as_written, self._stamps)
 
     def summary(self) -> output.Output:
         sets = self.settings.exposures.items()

@@ -34,9 +34,9 @@ def check(study: Study, years: Sequence[int | None], estimators: Sequence[str]) 
         with faults.gathered():
             _check_primary(study)
     with faults.gathered():
-        study.shapes(study.inputs.units)
+        study.geography.shapes(study.inputs.units)
     with faults.gathered():
-        _ = study.neighbours, study.place_names
+        _ = study.geography.neighbours, study.geography.names
     faults.raise_any()
 
 

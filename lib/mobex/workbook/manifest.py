@@ -13,7 +13,7 @@ def write_manifest(study: Study) -> None:
     manifest = {
         "format_version": FORMAT_VERSION,
         "simulated": study.simulated,
-        "inputs": study.input_hashes,
+        "inputs": study.provenance.input_hashes,
         "settings": study.settings.model_dump(mode="json"),
         "seed": study.settings.seed,
         "library": library_digest(),

@@ -1,10 +1,9 @@
 """`mobex run`: every notebook for every year and estimator, and then the report."""
 
-import math
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import replace
@@ -22,6 +21,7 @@ from mobex.study.fit_cache import drop_unused
 from mobex.study.study import Study
 from mobex.workbook.backends import Backend, Cluster, Local
 from mobex.workbook.checks import check
+from mobex.workbook.interim import Interim
 from mobex.workbook.jobs import Job, plan
 from mobex.workbook.manifest import write_manifest
 from mobex.workbook.notebooks import SUMMARY, Notebook, find_notebooks
@@ -33,8 +33,6 @@ from mobex.workbook.runs import Run, bring_up_to_date, is_current, last_run
 MOST_ROUNDS = 3
 # With fewer notebooks to run, the whole report comes soon enough.
 FEWEST_FOR_EARLY_REPORT, LAST_FEW = 30, 10
-# In multiples of the time that writing the report took.
-BETWEEN_REPORTS = 4
 
 
 class Outcome(NamedTuple):
@@ -111,28 +109,6 @@ def run(
         runs = filter(None, map(last_run, [*summary, *_reported(study, analyses)]))
         drop_unused(study.out / "fits", {name for ran in runs for name in ran.fits}, started)
     return Outcome(study.out / "report" / "index.html", failures)
-
-
-class Interim:
-    """Writes the report first, and then again whenever that is a small part of the time spent."""
-
-    def __init__(self, publish: Callable[[], object], progress: Progress) -> None:
-        self._publish, self._progress, self._next, self.count = publish, progress, 0.0, 0
-
-    @property
-    def is_due(self) -> bool:
-        return time.monotonic() >= self._next
-
-    def start(self) -> Callable[[], None]:
-        self._next, self.count = math.inf, self.count + 1
-        return self._run
-
-    def _run(self) -> None:
-        start = time.monotonic()
-        self._publish()
-        if self.count == 1:
-            self._progress.announce_report()
-        self._next = time.monotonic() + BETWEEN_REPORTS * (time.monotonic() - start)
 
 
 def _run_all(

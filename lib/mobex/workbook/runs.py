@@ -37,7 +37,9 @@ class Run(NamedTuple):
 
 def _inputs(job: Job) -> str:
     study = job.study
-    return digest(study.fingerprint, [study.years, study.estimators] if job.year is None else None)
+    return digest(
+        study.provenance.fingerprint, [study.years, study.estimators] if job.year is None else None
+    )
 
 
 def _source(job: Job) -> str:
@@ -119,8 +121,8 @@ def _execute(job: Job, backend: Backend, earlier: Run | None) -> Run:
     )
     written = journal["records"]
     # A file that was edited and then put back may look the same, but the notebook saw it otherwise.
-    as_loaded = journal["loaded"].get(str(study.path), study.identity)
-    if study.has_changed() or as_loaded != study.identity:
+    as_loaded = journal["loaded"].get(str(study.path), study.provenance.identity)
+    if study.provenance.has_changed() or as_loaded != study.provenance.identity:
         study.results.retire(written)
         raise InputError(
             f"{study.path.name} or one of its files changed during the run. Run it again: "

@@ -50,7 +50,7 @@ _searched: LRUCache[str | None, tuple[np.ndarray, list[Setting], gibbs.Statistic
 class BasisModel(OutcomeModel):
     options_class = BasisOptions
     can = OutcomeModel.can | {
-        *("spatial", "unit_effects", "group_slopes", "sensitivity"),
+        *("spatial", "unit_effects", "sensitivity"),
         *("changes", "region_effects", "panel"),
     }
     slope_step = 1e-4

@@ -15,8 +15,8 @@ from mobex.estimators.basis.terms import Terms
 from mobex.estimators.basis.timescales import Part, Timescales
 from mobex.estimators.basis.year_to_year import YearToYear
 from mobex.estimators.design import Contrast, Design, Exposures, Years
+from mobex.estimators.protocols import SPARE_ROWS
 
-SPARE_AREAS = 10
 # By degree. The three comparisons share the work of dividing their panel.
 _divided: WeakKeyDictionary[Years, dict[int, tuple[Terms, np.ndarray, Timescales]]]
 _divided = WeakKeyDictionary()
@@ -38,13 +38,17 @@ class PanelBasis(BasisModel):
         super().__init__(design, options, seed, terms)
         self.gives_ratios = self.years.on_log_scale
 
+    @cached_property
+    def _part(self) -> Part:
+        return self.timescales.part(self.design.comparison)
+
     def why_unsupported(self, called: Callable[[str], str]) -> str:
-        comparison, needed = self.design.comparison, self.column_count() + SPARE_AREAS
+        comparison, needed = self.design.comparison, self.column_count() + SPARE_ROWS
         if (count := self.timescales.kept(comparison).sum()) < needed:
             years = {"between": "", "long_run": " with two years or more"}
             having = years.get(comparison, " with three years or more")
             return f"it has {count} usable areas{having}, and needs {needed}"
-        outcome = self.timescales.part(comparison).outcome
+        outcome = self._part.outcome
         if outcome.std() < 1e-9 * (1 if self.gives_ratios else self.design.outcome.std()):
             return "the outcome has no such variation"
         varies = self.timescales.leaves_some_of(comparison, self.terms.linear)
@@ -81,7 +85,7 @@ class PanelBasis(BasisModel):
         )
 
     def sample(self) -> Iterator[xr.DataTree]:
-        part = self.timescales.part(self.design.comparison)
+        part = self._part
         if self.design.comparison == "year_to_year":
             data, scale = self._year_to_year(part)
         else:
@@ -94,15 +98,15 @@ class PanelBasis(BasisModel):
             posterior["coefficients"] = posterior["coefficients"] / sds
             yield xr.DataTree.from_dict({"posterior": posterior[["coefficients", "sigma"]]})
 
-    @cached_property
-    def monitored(self) -> np.ndarray:
-        """Combinations of the coefficients that are like the total effect and its parts."""
+    def monitored(self, trace: xr.DataTree) -> Iterator[np.ndarray]:
+        """Draws of sums of coefficients that are like the total effect and its parts."""
         shifts = np.zeros((2, len(self.groups)))
         shifts[0, self.terms.linear] = 1
         if self.design.has_away:
             shifts[1, len(self.terms.exposure) + self.terms.linear] = 1
         away = 1 - self.design.time_at_home.mean()
-        return np.array([[1, away], [1, 0], [1, self.design.has_away]]) @ shifts
+        combinations = np.array([[1, away], [1, 0], [1, self.design.has_away]]) @ shifts
+        return (trace["posterior"]["coefficients"].to_numpy() @ one for one in combinations)
 
     def _mean_rate(self, draws: np.ndarray, state: Exposures, contrast: Contrast) -> np.ndarray:
         """Draws of the observed rates' mean, each times its ratio under a state.

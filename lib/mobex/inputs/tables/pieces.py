@@ -120,7 +120,8 @@ def _keys(
         problem = f"more than one row has the same {' and '.join(named)}"
         if columns.year and "year" not in keys and not entry.all_years:
             problem += f", and there is no column {year_header!r}"
-        source.refuse(repeated, f"{problem}. {why_repeated(source, whole, values)}")
+        advice = why_repeated(source, whole, values, columns.has_outcome)
+        source.refuse(repeated, f"{problem}. {advice}")
     return keys
 
 
@@ -146,6 +147,14 @@ def _withheld(source: Source, header: str, is_outcome: bool) -> Iterator[str]:
     }.items():
         if is_outcome and footnote in source.footnotes:
             yield f"{source.name} leaves out its {rows} rows."
+
+
+def _adds_up(name: str, kind: Kind, columns: Columns) -> bool:
+    """Over the rows that `add_up` joins: causes of an outcome or, without one, groups of people."""
+    if not columns.has_outcome:
+        return kind == "count"
+    is_people = name in (columns.population, *columns.head_counts)
+    return name == columns.outcome or (kind in ("count", "rate") and not is_people)
 
 
 def contents_of(
@@ -178,9 +187,7 @@ def contents_of(
     pieces, notes, pooled = [], list[Note](), wonder.years_pooled(source)
     for name, headers in supplied.items():
         kind = "count" if name in entry.sums else kinds[name]
-        is_events = name == columns.outcome or (
-            kind in ("count", "rate") and name not in (columns.population, *columns.head_counts)
-        )
+        adds_up = _adds_up(name, kind, columns)
         fill = entry.fill.get(name) if isinstance(entry.fill, dict) else entry.fill
         is_renamed = name not in entry.columns and comparable(name) in renamed
         for year, header in headers.items():
@@ -189,7 +196,7 @@ def contents_of(
                 nearest = min(weights, key=lambda other: abs((other or 0) - (year or 0)))
                 rows["weight"] = weights[nearest]
             if causes:
-                rows = causes.joined(rows, header, kind if is_events else None)
+                rows = causes.joined(rows, header, kind if adds_up else None)
             if year is not None:
                 # A long table may repeat its wide columns in every year.
                 rows = rows.assign(year=year).drop_duplicates(
@@ -197,7 +204,7 @@ def contents_of(
                 )
             withheld = list(_withheld(source, header, name == columns.outcome))
             is_marked = bool(withheld) or bool(
-                causes and kind == "count" and is_events and causes.hide(values[name][year])
+                causes and kind == "count" and adds_up and causes.hide(values[name][year])
             )
             pieces.append(Piece(name, source.name, rows, fill, kind, is_marked, pooled, is_renamed))
             notes += map(Note, withheld)

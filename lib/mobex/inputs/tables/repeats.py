@@ -67,7 +67,9 @@ class Causes:
         return groups.transform("first")
 
 
-def why_repeated(source: Source, keys: pd.DataFrame, values: Collection[str]) -> str:
+def why_repeated(
+    source: Source, keys: pd.DataFrame, values: Collection[str], has_outcome: bool
+) -> str:
     """The likeliest cause of repeated keys, and the line that mends it. `values` are headers."""
     group = keys.groupby(list(keys), observed=True).ngroup()
     group = group[group.duplicated(keep=False)].sort_values().head(MOST_ROWS)
@@ -91,6 +93,8 @@ def why_repeated(source: Source, keys: pd.DataFrame, values: Collection[str]) ->
             f"{found}, which looks like the year. Set `columns.year`, and this table's "
             f"`year: {name}` if the names differ; or keep one year, with {one}"
         )
+    if not has_outcome:
+        return f"{found}. Give the table {one} to keep one, or `add_up: {name}` to add up people"
     return (
         f"{found}. Give the table {one} to keep one, or `add_up: {name}` to add up causes; for "
         f"groups of people, such as ages, set `outcome.strata: [{name}]`"
