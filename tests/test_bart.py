@@ -117,7 +117,7 @@ def test_masks_give_what_plain_prediction_gives(seed, n, weighted):
 
 
 def test_another_processor_gives_the_same_chain(tmp_path):
-    """Masks are loaded in a way that depends on the processor."""
+    """The order of a mask's bits depends on the processor."""
     code = (
         "import mobex, worlds; data = worlds.make_world(0).data(); "
         "print(mobex.fit(data, 'bart', iterations=60).posterior['omega'].mean().item())"

@@ -17,23 +17,25 @@ from mobex.estimators.bart import masks, simd
 
 # Counting references would bring in instructions of this processor's own.
 @njit(_nrt=False)
-def one_pass(values, added, summed, sums):
+def one_pass(values, amounts, added, summed, sums):
     for start in range(0, values.size, simd.TILE):
-        tile = simd.add_where(simd.load(values, start), np.float32(2), added, start)
+        tile = simd.add_where(simd.load(values, start), amounts, added, 0, start)
         simd.store(values, start, tile)
-        simd.sum_where(sums, tile, summed, start)
+        simd.prefetch(summed, start // simd.WORD)
+        simd.sum_where(sums, tile, summed, 0, start)
 
-values, *rows = (masks.padded(row, np.float32) for row in np.load("given.npy"))
-bits = [np.packbits(row > 0, bitorder="little").view(np.uint64) for row in rows]
-one_pass(values, *bits, sums := np.zeros(simd.LANES, np.float32))
-np.savez("found.npz", values=values, sums=sums)
+values, *rows = np.load("given.npy")
+values, sums = masks.padded(values, np.float32), np.zeros(simd.LANES, np.float32)
+bits = [masks.packed(masks.in_lanes(row > 0)) for row in rows]
+one_pass(values, np.float32(2 / np.array(simd.SCALES)), *bits, sums)
+np.savez("found.npz", values=values, total=sums.sum() / simd.SCALES[1])
 sys.stdout.write(one_pass.inspect_llvm(one_pass.signatures[0]))
 """
 
 
 @pytest.fixture(scope="module")
 def generic(tmp_path_factory):
-    """Compiled as for any processor without mask registers: the input, the output and the IR."""
+    """Compiled as for any processor without AVX-512: the input, the output and the IR."""
     folder, given = (
         tmp_path_factory.mktemp("generic"),
         np.random.default_rng(0).normal(size=(3, 1001)),
@@ -45,11 +47,11 @@ def generic(tmp_path_factory):
     return given, np.load(folder / "found.npz"), code
 
 
-def test_the_table_of_masks_gives_numpys_answer(generic):
+def test_the_narrow_form_gives_numpys_answer(generic):
     (values, added, summed), found, _ = generic
     expected = values + 2 * (added > 0)
     np.testing.assert_allclose(found["values"][:1001], expected, atol=1e-6)
-    assert found["sums"].sum() == pytest.approx(expected[summed > 0].sum(), rel=1e-5)
+    assert found["total"] == pytest.approx(expected[summed > 0].sum(), rel=1e-5)
 
 
 def test_it_becomes_neon_instructions(generic):
@@ -60,6 +62,6 @@ def test_it_becomes_neon_instructions(generic):
     machine = llvm.Target.from_triple(triple).create_target_machine(features="+neon")
     module.triple, module.data_layout = triple, str(machine.target_data)
     assembly = machine.emit_assembly(module)
-    # A tile is 24 registers of four, and each is added to and summed.
-    assert len(re.findall(r"fmla\s+v\d+\.4s", assembly)) >= 2 * 24
+    # A tile is 16 registers of four, and each is added to and summed; a sum starts with a product.
+    assert len(re.findall(r"(?:fmla|fmul)\s+v\d+\.4s", assembly)) >= 2 * 16
     assert not re.search(r"fmadd\s+s\d+", assembly)

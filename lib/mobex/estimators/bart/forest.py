@@ -29,7 +29,7 @@ def mean_change(
     `before` and `after` are (predictors, rows) bins. With `by_row`, it is instead the mean over the
     forests of each row's change, and of its square.
     """
-    root = masks.every_row(len(weights))
+    root = masks.packed(masks.padded(np.ones(len(weights)), np.uint8))
     # Walking a tree, the stack holds the node in hand and at most one right child a level.
     stack = masks.aligned_zeros((MAX_DEPTH + 2, 2, root.size), np.uint64)
     bins = masks.padded(np.stack([before, after]), np.uint8)

@@ -26,16 +26,22 @@ def seldom_touched(shape: tuple[int, ...]) -> np.ndarray:
 
 
 def padded(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
-    """A copy whose last axis is filled with zeros up to a whole number of tiles and words."""
+    """A copy whose last axis is filled with zeros up to a whole number of tiles."""
     *others, rows = values.shape
-    copy = aligned_zeros((*others, rows + -rows % simd.PADDING), dtype)
+    copy = aligned_zeros((*others, rows + -rows % simd.TILE), dtype)
     copy[..., :rows] = values
     return copy
 
 
-def every_row(rows: int) -> np.ndarray:
-    """The mask of a tree's root: all rows, and none of the padding."""
-    return np.packbits(padded(np.ones(rows), np.uint8), bitorder="little").view(np.uint64)
+def in_lanes(values: np.ndarray) -> np.ndarray:
+    """Padded bytes, with each tile's rows in the order that a mask's bits have for `simd`."""
+    *others, _ = values.shape
+    tiles = padded(values, np.uint8).reshape(*others, -1, simd.VECTORS, simd.LANES)
+    return padded(tiles.mT.reshape(*others, -1), np.uint8)
+
+
+def packed(flags: np.ndarray) -> np.ndarray:
+    return np.packbits(flags, bitorder="little").view(np.uint64)
 
 
 @helper

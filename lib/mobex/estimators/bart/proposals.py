@@ -116,7 +116,7 @@ def _send_rows_down(data: Data, trees: Trees, tree: int, top: int) -> bool:
                 return False
             source, left = tree if node == top else DRAFT, 2 * node
             trees.size[DRAFT, left] = going_left = masks.divide(
-                trees.members[node, source],
+                trees.members[node, DRAFT if node == ROOT else source],
                 data.bins[trees.predictor[DRAFT, node]],
                 trees.cut[DRAFT, node],
                 trees.members[left, DRAFT],

@@ -7,8 +7,11 @@ from mobex.estimators.bart.nodes import END, is_leaf, next_node
 from mobex.estimators.bart.state import DRAFT, ROOT, Data, Residuals, Trees
 from mobex.estimators.compiled import helper
 
-# The sets of running sums.
-_OWN, _DRAFTED, _DRAFTED_WEIGHT = range(3)
+
+@helper
+def _first_word(trees: Trees, tree: int, node: int) -> int:
+    _, count, words = trees.members.shape
+    return (node * count + tree) * words
 
 
 @helper
@@ -19,9 +22,9 @@ def add_later(trees: Trees, residuals: Residuals, tree: int, node: int, amount: 
         residuals.waiting_everywhere[0] += amount
         return
     position = residuals.waiting[0]
-    residuals.waiting_masks[position, 0] = node
-    residuals.waiting_masks[position, 1] = tree
-    residuals.waiting_amounts[position] = amount
+    residuals.waiting_masks[position] = _first_word(trees, tree, node)
+    for half in range(2):
+        residuals.waiting_amounts[position, half] = amount / simd.SCALES[half]
     residuals.waiting[0] += 1
 
 
@@ -29,8 +32,8 @@ def add_later(trees: Trees, residuals: Residuals, tree: int, node: int, amount: 
 def _updated_tile(trees: Trees, residuals: Residuals, waiting: int, start: int) -> object:
     tile = simd.add(simd.load(residuals.values, start), residuals.waiting_everywhere[0])
     for k in range(waiting):
-        mask = trees.members[residuals.waiting_masks[k, 0], residuals.waiting_masks[k, 1]]
-        tile = simd.add_where(tile, residuals.waiting_amounts[k], mask, start)
+        amounts, mask = residuals.waiting_amounts[k], residuals.waiting_masks[k]
+        tile = simd.add_where(tile, amounts, trees.members, mask, start)
     simd.store(residuals.values, start, tile)
     return tile
 
@@ -42,12 +45,34 @@ def _forget_waiting(residuals: Residuals) -> None:
 
 
 @helper
-def _take_sum(lanes: np.ndarray) -> float:
+def _take_sum(sums: np.ndarray) -> float:
     total = 0.0
     for lane in range(simd.LANES):
-        total += lanes[lane]
-        lanes[lane] = 0
-    return total
+        total += sums[lane]
+        sums[lane] = 0
+    return total / simd.SCALES[1]
+
+
+@helper
+def _pass_over_rows(
+    data: Data, trees: Trees, residuals: Residuals, drafted: int, summed: int, upcoming: int
+) -> None:
+    """Of the `summed` masks, the first are the `drafted` ones, whose weights are not known yet.
+
+    The `upcoming` mask is fetched meanwhile: a forest's masks are too many to stay in the cache.
+    """
+    waiting, masks = residuals.waiting[0], residuals.summed_masks
+    for start in range(0, residuals.values.size, simd.TILE):
+        simd.prefetch(trees.members, upcoming + (start >> 6))
+        tile = _updated_tile(trees, residuals, waiting, start)
+        if data.weighted:
+            tile = simd.multiply(tile, simd.load(data.weights, start))
+        for k in range(summed):
+            simd.sum_where(residuals.sums[k], tile, trees.members, masks[k], start)
+        for k in range(drafted if data.weighted else 0):
+            weights = simd.load(data.weights, start)
+            simd.sum_where(residuals.weight_sums[k], weights, trees.members, masks[k], start)
+    _forget_waiting(residuals)
 
 
 @helper
@@ -57,36 +82,29 @@ def sum_leaves(data: Data, trees: Trees, residuals: Residuals, tree: int, top: i
     The draft replaces the tree under `top`, where the leaves must have one value. Each last leaf
     needs no pass, since it has what the others leave of a known total.
     """
-    own, drafted = trees.leaf_count[tree] - 1, trees.leaf_count[DRAFT] - 1
-    waiting, lanes = residuals.waiting[0], residuals.lanes
-    for start in range(0, residuals.values.size, simd.TILE):
-        tile = _updated_tile(trees, residuals, waiting, start)
-        if data.weighted:
-            weights = simd.load(data.weights, start)
-            tile = simd.multiply(tile, weights)
-            for k in range(drafted):
-                mask = trees.members[np.uint64(trees.leaves[DRAFT, k]), DRAFT]
-                simd.sum_where(lanes[_DRAFTED_WEIGHT, k], weights, mask, start)
-        for k in range(drafted):
-            mask = trees.members[np.uint64(trees.leaves[DRAFT, k]), DRAFT]
-            simd.sum_where(lanes[_DRAFTED, k], tile, mask, start)
-        for k in range(own):
-            mask = trees.members[np.uint64(trees.leaves[tree, k]), tree]
-            simd.sum_where(lanes[_OWN, k], tile, mask, start)
-    _forget_waiting(residuals)
+    own, drafted = trees.leaf_count[tree] - 1, max(trees.leaf_count[DRAFT] - 1, 0)
+    for k in range(drafted):
+        residuals.summed_masks[k] = _first_word(trees, DRAFT, trees.leaves[DRAFT, k])
+    for k in range(own):
+        residuals.summed_masks[drafted + k] = _first_word(trees, tree, trees.leaves[tree, k])
+    following = min(tree + 1, trees.leaf_count.size - 1)
+    upcoming = _first_word(trees, following, trees.leaves[following, 0])
+    _pass_over_rows(data, trees, residuals, drafted, drafted + own, upcoming)
 
     rest = residuals.total[0]
     for k in range(own + 1):
         leaf = trees.leaves[tree, k]
-        leaf_sum = _take_sum(lanes[_OWN, k]) if k < own else rest
+        leaf_sum = _take_sum(residuals.sums[drafted + k]) if k < own else rest
         rest -= leaf_sum
         trees.partial[tree, leaf] = leaf_sum + trees.weight[tree, leaf] * trees.value[tree, leaf]
     if top != END:
-        _share_out_to_draft(data, trees, lanes, tree, top)
+        _share_out_to_draft(data, trees, residuals, tree, top)
 
 
 @helper
-def _share_out_to_draft(data: Data, trees: Trees, lanes: np.ndarray, tree: int, top: int) -> None:
+def _share_out_to_draft(
+    data: Data, trees: Trees, residuals: Residuals, tree: int, top: int
+) -> None:
     partial, weight, node = 0.0, 0.0, top
     while node != END:
         if is_leaf(trees, tree, node):
@@ -98,9 +116,9 @@ def _share_out_to_draft(data: Data, trees: Trees, lanes: np.ndarray, tree: int, 
     for k in range(last):
         leaf = trees.leaves[DRAFT, k]
         its_weight = (
-            _take_sum(lanes[_DRAFTED_WEIGHT, k]) if data.weighted else trees.size[DRAFT, leaf]
+            _take_sum(residuals.weight_sums[k]) if data.weighted else trees.size[DRAFT, leaf]
         )
-        its_partial = _take_sum(lanes[_DRAFTED, k]) + its_weight * trees.value[tree, top]
+        its_partial = _take_sum(residuals.sums[k]) + its_weight * trees.value[tree, top]
         trees.weight[DRAFT, leaf], trees.partial[DRAFT, leaf] = its_weight, its_partial
         weight -= its_weight
         partial -= its_partial
@@ -111,16 +129,15 @@ def _share_out_to_draft(data: Data, trees: Trees, lanes: np.ndarray, tree: int, 
 @helper
 def settle(data: Data, trees: Trees, residuals: Residuals) -> float:
     """Apply the waiting changes, total the residuals afresh, and return their sum of squares."""
-    rows = trees.members[ROOT, DRAFT]
-    waiting = residuals.waiting[0]
+    waiting, rows = residuals.waiting[0], _first_word(trees, DRAFT, ROOT)
     for start in range(0, residuals.values.size, simd.TILE):
         tile = _updated_tile(trees, residuals, waiting, start)
         weighted = simd.multiply(tile, simd.load(data.weights, start))
-        simd.sum_where(residuals.lanes[_OWN, 0], weighted, rows, start)
-        simd.sum_where(residuals.lanes[_OWN, 1], simd.multiply(weighted, tile), rows, start)
+        simd.sum_where(residuals.sums[0], weighted, trees.members, rows, start)
+        simd.sum_where(residuals.sums[1], simd.multiply(weighted, tile), trees.members, rows, start)
     _forget_waiting(residuals)
-    residuals.total[0] = _take_sum(residuals.lanes[_OWN, 0])
-    return _take_sum(residuals.lanes[_OWN, 1])
+    residuals.total[0] = _take_sum(residuals.sums[0])
+    return _take_sum(residuals.sums[1])
 
 
 @helper

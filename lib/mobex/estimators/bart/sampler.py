@@ -16,6 +16,9 @@ from mobex.estimators.bart.state import DRAFT, ROOT, Data, Prior, Residuals, Tre
 from mobex.estimators.compiled import entry_point, helper
 
 SWEEPS_BETWEEN_RECOMPUTES = 100
+# Adler's (1981): a leaf lands on the far side of its mean. Trees with like rules then trade
+# values in one direction for many sweeps, and not to and fro.
+OVER_RELAXATION = -0.9
 
 
 @helper
@@ -23,10 +26,10 @@ def _level(trees: Trees, residuals: Residuals, tree: int, top: int) -> None:
     """Give every leaf under `top` one value, so that its rules no longer show in the residuals."""
     node = top
     while not is_leaf(trees, tree, node):
-        node *= 2
+        node = 2 * node + 1
     trees.value[tree, top] = value = trees.value[tree, node]
-    node = next_node(trees, tree, node, top)
-    while node != END:
+    last, node = node, top
+    while node != last:
         if is_leaf(trees, tree, node):
             add_later(trees, residuals, tree, node, trees.value[tree, node] - value)
             trees.value[tree, node] = value
@@ -71,6 +74,15 @@ def _adopt_draft(trees: Trees, tree: int, top: int) -> None:
 
 
 @helper
+def _conditional(
+    prior: Prior, trees: Trees, tree: int, leaf: int, noise: float
+) -> tuple[float, float]:
+    """The mean and SD of a leaf's value, given the other trees."""
+    share = 1 / (trees.weight[tree, leaf] + noise / prior.leaf_variance)
+    return trees.partial[tree, leaf] * share, math.sqrt(noise * share)
+
+
+@helper
 def _draw_leaves(
     rng: np.random.Generator,
     prior: Prior,
@@ -78,18 +90,20 @@ def _draw_leaves(
     residuals: Residuals,
     tree: int,
     noise: float,
+    carried: float,
 ) -> None:
-    # The first leaf's change is applied to every row, which saves reading its mask.
-    shared_change = 0.0
-    for k in range(trees.leaf_count[tree]):
+    """Each leaf's score is `carried` times its last, plus what keeps it standard normal."""
+    # The last leaf's change is applied to every row, so that no pass reads its mask.
+    shared_change, last = 0.0, trees.leaf_count[tree] - 1
+    for k in range(last, -1, -1):
         leaf = trees.leaves[tree, k]
-        weight = trees.weight[tree, leaf] + noise / prior.leaf_variance
-        value = trees.partial[tree, leaf] / weight
-        value += math.sqrt(noise / weight) * rng.standard_normal()
+        mean, sd = _conditional(prior, trees, tree, leaf, noise)
+        score = carried * trees.scores[k] + math.sqrt(1 - carried**2) * rng.standard_normal()
+        value = mean + sd * score
         change = trees.value[tree, leaf] - value
         trees.value[tree, leaf] = value
-        add_later(trees, residuals, tree, ROOT if k == 0 else leaf, change - shared_change)
-        if k == 0:
+        add_later(trees, residuals, tree, ROOT if k == last else leaf, change - shared_change)
+        if k == last:
             shared_change = change
 
 
@@ -103,11 +117,17 @@ def _update_tree(
     tree: int,
     noise: float,
 ) -> None:
+    leaves = trees.leaf_count[tree]
+    for k in range(leaves):
+        trees.scores[k] = trees.value[tree, trees.leaves[tree, k]]
     top, odds = propose(rng, data, prior, trees, tree)
     # A pruned draft needs no sums of its own, and so can wait until it is accepted.
     if trees.leaf_count[DRAFT] > 1:
         _level(trees, residuals, tree, top)
     sum_leaves(data, trees, residuals, tree, top)
+    for k in range(leaves):
+        mean, sd = _conditional(prior, trees, tree, trees.leaves[tree, k], noise)
+        trees.scores[k] = (trees.scores[k] - mean) / sd
     if top != END:
         proposed = _log_posterior(data, prior, trees, DRAFT, top, noise)
         current = _log_posterior(data, prior, trees, tree, top, noise)
@@ -115,7 +135,8 @@ def _update_tree(
             if trees.leaf_count[DRAFT] == 1:
                 _level(trees, residuals, tree, top)
             _adopt_draft(trees, tree, top)
-    _draw_leaves(rng, prior, trees, residuals, tree, noise)
+    carried = OVER_RELAXATION if trees.leaf_count[tree] == leaves else 0.0
+    _draw_leaves(rng, prior, trees, residuals, tree, noise, carried)
 
 
 @entry_point

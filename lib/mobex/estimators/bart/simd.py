@@ -1,14 +1,15 @@
 """Vector instructions for Numba, which does not find them itself in loops over bit masks.
 
-A *tile* is as many consecutive float32 values as leave a few vector registers to spare. A
-*mask* is a set of rows, one bit each, in 64-bit words. AVX-512 takes a mask's bits as they are.
-Other processors look up each of its bytes in a table of zeros and ones, and multiply. The code is
-plain LLVM, so it compiles for any. Nothing here checks bounds: callers pad to whole tiles.
+A *tile* is VECTORS vectors of LANES consecutive float32 values: half of the registers. A *mask* is
+a set of rows, one bit each, in 64-bit words. In a tile's part of a mask, each lane has its bits
+side by side, so that one shift of a vector serves every lane.
+
+Alone in a 32-bit lane, bit 30 is the float 2 and bit 29 the float 2^-63. So a shift and two ANDs
+turn two bits into multipliers, which are zero outside the mask and have known `SCALES` in it. That
+is plain LLVM, and compiles for any processor. Nothing here checks bounds: callers pad to tiles.
 """
 
-import math
 from collections.abc import Callable
-from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -16,17 +17,15 @@ from numba import types
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
-_, _PROCESSOR, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
-HAS_MASK_REGISTERS = "+avx512bw" in _FEATURES
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 # NEON holds a vector of eight in two of its 32 registers.
-LANES, VECTORS = (16, 16) if HAS_MASK_REGISTERS else (8, 12)
+LANES, VECTORS = (16, 16) if "+avx512bw" in _FEATURES else (8, 8)
 TILE = LANES * VECTORS
 WORD = 64
-# Arrays are padded to a multiple of this.
-PADDING = math.lcm(TILE, WORD)
-# With only one, each addition would wait for the last.
-RUNNING_SUMS = 2
+# Of a tile's even vectors, and of its odd ones.
+_BITS, SCALES = (29, 30), (2.0**-63, 2.0)
 
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _TILE = ir.ArrayType(_FLOATS, VECTORS)
 
@@ -88,51 +87,19 @@ def _pack(builder: ir.IRBuilder, vectors: list[Any]) -> Any:
     return tile
 
 
-def _flags(builder: ir.IRBuilder, mask: Any, start: Any) -> list[Any]:
-    """The mask's bits for the tile at `start`, as one vector of booleans per register."""
-    # AMD's processors load one mask register a cycle, and can shift others meanwhile.
-    size = WORD if _PROCESSOR.startswith("znver") else LANES
-    number, bits = ir.IntType(size), ir.VectorType(ir.IntType(1), size)
-    pointers = _pointers(builder, mask, builder.udiv(start, start.type(WORD)), number)
-    loaded = [
-        builder.bitcast(builder.load(at, typ=number), bits) for at in pointers[: TILE // size]
-    ]
-    if size == LANES:
-        return loaded
-    # This emits no instruction. It only keeps LLVM from splitting each load into four.
-    words = [builder.asm(ir.FunctionType(bits, [bits]), "", "=k,0", [w], False) for w in loaded]
-    places = ir.VectorType(ir.IntType(32), LANES)
-    quarters = [places(list(range(first, first + LANES))) for first in range(0, WORD, LANES)]
-    return [builder.shuffle_vector(word, word, quarter) for word in words for quarter in quarters]
+def _multipliers(builder: ir.IRBuilder, words: Any, first: Any, start: Any) -> list[Any]:
+    """For each vector of the tile at `start`, from the mask that begins at word `first`."""
+    lanes, word = ir.VectorType(ir.IntType(VECTORS), LANES), builder.udiv(start, start.type(WORD))
+    pointer = _pointers(builder, builder.gep(words, [word]), first, lanes)[0]
+    bits, found = builder.zext(builder.load(pointer, align=8, typ=lanes), _INTEGERS), []
+    for vector in range(0, VECTORS, 2):
+        shifted = builder.shl(bits, _INTEGERS([_BITS[0] - vector] * LANES))
+        found += [builder.and_(shifted, _INTEGERS([1 << bit] * LANES)) for bit in _BITS]
+    return [builder.bitcast(vector, _FLOATS) for vector in found]
 
 
-def _indicators(builder: ir.IRBuilder, mask: Any, start: Any) -> list[Any]:
-    """The same as vectors of zeros and ones."""
-    name, byte = "mobex_indicators", ir.IntType(8)
-    if (table := builder.module.globals.get(name)) is None:
-        rows = [_FLOATS([float(bits >> lane & 1) for lane in range(LANES)]) for bits in range(256)]
-        table = ir.GlobalVariable(builder.module, ir.ArrayType(_FLOATS, 256), name)
-        table.initializer, table.global_constant = table.value_type(rows), True
-        table.linkage, table.align = "internal", 64
-    data = builder.bitcast(mask, byte.as_pointer())
-    pointers = _pointers(builder, data, builder.udiv(start, start.type(byte.width)), byte)
-    places = (builder.zext(builder.load(at, typ=byte), ir.IntType(64)) for at in pointers)
-    return [builder.load(builder.gep(table, [at.type(0), at]), typ=_FLOATS) for at in places]
-
-
-def _adders(builder: ir.IRBuilder, mask: Any, start: Any) -> list[Callable[[Any, Any], Any]]:
-    """For each vector of the tile at `start`: a function that adds only in the mask's lanes."""
-
-    def selecting(flags: Any, total: Any, more: Any) -> Any:
-        return builder.select(flags, builder.fadd(total, more), total)
-
-    def multiplying(ones: Any, total: Any, more: Any) -> Any:
-        fused = ["contract"]
-        return builder.fadd(total, builder.fmul(more, ones, flags=fused), flags=fused)
-
-    if HAS_MASK_REGISTERS:
-        return [partial(selecting, flags) for flags in _flags(builder, mask, start)]
-    return [partial(multiplying, ones) for ones in _indicators(builder, mask, start)]
+def _multiply_add(builder: ir.IRBuilder, total: Any, one: Any, other: Any) -> Any:
+    return builder.fadd(total, builder.fmul(one, other, flags=["contract"]), flags=["contract"])
 
 
 @_instruction(_tile)
@@ -163,23 +130,40 @@ def add(builder: ir.IRBuilder, tile: Any, amount: Any) -> Any:
 
 
 @_instruction(_tile)
-def add_where(builder: ir.IRBuilder, tile: Any, amount: Any, mask: Any, start: Any) -> Any:
-    """tile + amount in the rows of the mask, and tile elsewhere"""
-    amounts = _splat(builder, amount)
-    pairs = zip(_adders(builder, mask, start), _unpack(builder, tile), strict=True)
-    return _pack(builder, [adder(vector, amounts) for adder, vector in pairs])
+def add_where(
+    builder: ir.IRBuilder, tile: Any, amounts: Any, words: Any, first: Any, start: Any
+) -> Any:
+    """The tile, plus an amount in the mask's rows. `amounts` holds it over each of SCALES."""
+    pointers = _pointers(builder, amounts, start.type(0), ir.FloatType())
+    both = [_splat(builder, builder.load(at, typ=ir.FloatType())) for at in pointers[:2]]
+    pairs = zip(_unpack(builder, tile), _multipliers(builder, words, first, start), strict=True)
+    return _pack(
+        builder, [_multiply_add(builder, *pair, both[i % 2]) for i, pair in enumerate(pairs)]
+    )
 
 
 @_instruction(types.void)
-def sum_where(builder: ir.IRBuilder, sums: Any, tile: Any, mask: Any, start: Any) -> None:
-    """Add the tile's rows that are in the mask to LANES running sums."""
-    pairs = zip(_adders(builder, mask, start), _unpack(builder, tile), strict=True)
-    totals = [_FLOATS(None)] * RUNNING_SUMS
-    for i, (adder, vector) in enumerate(pairs):
-        totals[i % RUNNING_SUMS] = adder(totals[i % RUNNING_SUMS], vector)
+def sum_where(
+    builder: ir.IRBuilder, sums: Any, tile: Any, words: Any, first: Any, start: Any
+) -> None:
+    """Add the tile's rows that are in the mask, times SCALES[1], to LANES running sums."""
+    totals = [_FLOATS([-0.0] * LANES)] * 2
+    pairs = zip(_unpack(builder, tile), _multipliers(builder, words, first, start), strict=True)
+    for i, pair in enumerate(pairs):
+        totals[i % 2] = _multiply_add(builder, totals[i % 2], *pair)
+    both = _multiply_add(builder, totals[1], totals[0], _FLOATS([SCALES[1] / SCALES[0]] * LANES))
     pointer = builder.bitcast(sums, _FLOATS.as_pointer())
-    total = reduce(builder.fadd, totals, builder.load(pointer, align=4, typ=_FLOATS))
-    builder.store(total, pointer, align=4)
+    builder.store(builder.fadd(builder.load(pointer, align=4, typ=_FLOATS), both), pointer, align=4)
+
+
+@_instruction(types.void)
+def prefetch(builder: ir.IRBuilder, values: Any, position: Any) -> None:
+    """Start to bring values[position] into the cache."""
+    address, number = builder.gep(values, [position]), ir.IntType(32)
+    address = builder.bitcast(address, ir.IntType(8).as_pointer())
+    kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+    fetch = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+    builder.call(fetch, [address, number(0), number(2), number(1)])
 
 
 @_instruction(types.uint64)

@@ -39,7 +39,7 @@ class Data(NamedTuple):
     outcome: np.ndarray  # (padded,) float32
     weights: np.ndarray  # (padded,) float32: each row's error variance is sigma^2 / weight
     weighted: bool
-    bins: np.ndarray  # (predictors, padded) uint8
+    bins: np.ndarray  # (predictors, padded) uint8, in the order of a mask's bits
     cut_counts: np.ndarray  # (predictors,)
 
     @classmethod
@@ -51,7 +51,7 @@ class Data(NamedTuple):
             outcome=masks.padded(outcome, np.float32),
             weights=masks.padded(weights, np.float32),
             weighted=bool((weights != 1).any()),
-            bins=masks.padded(bins, np.uint8),
+            bins=masks.in_lanes(bins),
             cut_counts=np.array(cut_counts, np.int64),
         )
 
@@ -71,13 +71,14 @@ class Trees(NamedTuple):
     partial: np.ndarray  # their weighted sum of what the other trees leave unexplained
     leaves: np.ndarray  # (trees, MAX_LEAVES): each tree's leaves, left to right
     leaf_count: np.ndarray  # (trees,)
+    scores: np.ndarray  # (MAX_LEAVES,): of the tree in hand, its values in SDs from their means
     members: np.ndarray  # (NODES, trees, words): node first, so deep nodes touch no memory
 
     @classmethod
     def stumps(cls, trees: int, data: Data) -> "Trees":
-        trees, root = trees + 1, masks.every_row(data.rows)
+        trees, root = trees + 1, masks.packed(masks.in_lanes(np.ones(data.rows)))
         members = masks.seldom_touched((NODES, trees, root.size))
-        members[ROOT] = root
+        members[ROOT, DRAFT] = root  # which serves every tree
         return cls(
             predictor=np.full((trees, NODES), LEAF, np.int16),
             cut=np.zeros((trees, NODES), np.int16),
@@ -87,6 +88,7 @@ class Trees(NamedTuple):
             partial=np.zeros((trees, NODES)),
             leaves=np.full((trees, MAX_LEAVES), ROOT, np.int64),
             leaf_count=np.ones(trees, np.int64),
+            scores=np.zeros(MAX_LEAVES),
             members=members,
         )
 
@@ -97,10 +99,12 @@ class Residuals(NamedTuple):
     values: np.ndarray  # (padded,) float32
     total: np.ndarray  # (1,): the weighted sum, waiting changes included
     waiting: np.ndarray  # (1,): how many changes wait
-    waiting_masks: np.ndarray  # (NODES, 2): the node and tree of each
-    waiting_amounts: np.ndarray  # (NODES,) float32
+    waiting_masks: np.ndarray  # (NODES,): the first word of each one's mask
+    waiting_amounts: np.ndarray  # (NODES, 2) float32, over each of simd.SCALES
     waiting_everywhere: np.ndarray  # (1,) float32
-    lanes: np.ndarray  # (3, MAX_LEAVES, LANES) float32: running sums
+    summed_masks: np.ndarray  # (NODES,): likewise, of the leaves that a pass sums over
+    sums: np.ndarray  # (NODES, LANES) float32: their running sums
+    weight_sums: np.ndarray  # and those of their weights
 
     @classmethod
     def empty(cls, data: Data) -> "Residuals":
@@ -108,8 +112,10 @@ class Residuals(NamedTuple):
             values=masks.aligned_zeros(data.outcome.shape, np.float32),
             total=np.zeros(1),
             waiting=np.zeros(1, np.int64),
-            waiting_masks=np.zeros((NODES, 2), np.uint64),
-            waiting_amounts=np.zeros(NODES, np.float32),
+            waiting_masks=np.zeros(NODES, np.int64),
+            waiting_amounts=np.zeros((NODES, 2), np.float32),
             waiting_everywhere=np.zeros(1, np.float32),
-            lanes=masks.aligned_zeros((3, MAX_LEAVES, simd.LANES), np.float32),
+            summed_masks=np.zeros(NODES, np.int64),
+            sums=masks.aligned_zeros((NODES, simd.LANES), np.float32),
+            weight_sums=masks.aligned_zeros((NODES, simd.LANES), np.float32),
         )
