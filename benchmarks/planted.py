@@ -1,6 +1,7 @@
 """Do the intervals hold on real maps? Effects are planted in SIMULATED outcomes on real designs.
 
-`python planted.py [DESIGN...] [--sets N]`. The first four designs were used in development.
+`python planted.py [DESIGN...] [--sets N]`. The last three designs played no part in any
+choice of model.
 """
 
 import argparse
@@ -77,6 +78,9 @@ PLANS = [
     Plan("us-cvd", 2010, "pm25", "lines", "smooth"),
     Plan("demo", 2011, "pm25", "trees", "states"),
     Plan("demo", 2013, "mixture", "lines", "rough", 3),
+    Plan("demo", 2012, "mixture", "trees", "field"),
+    Plan("demo", 2013, "pm25", "trees", "rough", 3),
+    Plan("us-counties", 2013, "pm25", "trees", "states"),
 ]
 
 

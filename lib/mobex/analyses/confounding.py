@@ -119,6 +119,8 @@ class Benchmarks:
         # All in whitened coordinates, where Sigma is the identity.
         self.mean_step = contrast.shares @ (contrast.after.stacked() / spread - exposures) @ whiten
         self.basis_step = self.outcome_weights @ residuals @ whiten
+        # Without the propensity score, which would stand in for a covariate that is left out.
+        with_all = ridge.outcome_weights(contrast, design.covariates)
         self.d: dict[str, np.ndarray] = {}
         rows = []
         for name, own in _columns_by_covariate(basis).items():
@@ -131,9 +133,7 @@ class Benchmarks:
             self.d[name] = (
                 alone @ exposures @ whiten / (n * alone.std()) if varying else 0 * self.mean_step
             )
-            moved = (
-                ridge.outcome_weights(contrast, others) - self.outcome_weights
-            ) @ design.outcome
+            moved = (ridge.outcome_weights(contrast, others) - with_all) @ design.outcome
             rows.append((name, self.d[name] @ self.d[name], y, moved))
         self.table = pd.DataFrame(rows, columns=["covariate", "a", "y", "moves_estimate"])
         self.table = self.table.sort_values(

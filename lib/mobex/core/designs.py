@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mobex.core.cross_section import CrossSection
-from mobex.estimators.design import Design, Exposures
+from mobex.estimators.design import TIME_AT_HOME, Design, Exposures
 from mobex.estimators.linear import distinct
 
 Mobility = bool | Literal["tau_only"]
@@ -15,7 +15,6 @@ MODELS: dict[Mobility, str] = {
     "tau_only": "time at home only",
     False: "without mobility",
 }
-TIME_AT_HOME = "time at home"
 
 
 def _noise(data: CrossSection) -> np.ndarray | None:

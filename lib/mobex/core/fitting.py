@@ -16,12 +16,12 @@ from mobex.core import contrasts, effects, positivity, ratios, sampling
 from mobex.core.caveats import Caveat, in_words
 from mobex.core.contrasts import Average, Part
 from mobex.core.cross_section import CrossSection
-from mobex.core.designs import MODELS, TIME_AT_HOME, Mobility, design_of
+from mobex.core.designs import MODELS, Mobility, design_of
 from mobex.core.effects import Effect, Row
 from mobex.core.policies import Policy, Shift, Slope
 from mobex.core.subgroups import Subgroups
 from mobex.estimators import estimator_class, parse_options
-from mobex.estimators.design import Areas, Contrast, Design, Exposures
+from mobex.estimators.design import TIME_AT_HOME, Areas, Contrast, Design, Exposures
 from mobex.estimators.protocols import SPARE_ROWS, OutcomeModel, WeightingEstimator, Weights
 
 

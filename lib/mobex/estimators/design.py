@@ -10,6 +10,9 @@ from scipy.cluster.vq import kmeans, vq
 
 from mobex.base.digests import digest
 
+# Its name among the covariates.
+TIME_AT_HOME = "time at home"
+
 
 class Exposures(NamedTuple):
     """One state of the world: W and G, each (units, exposures). Without mobility G is empty."""

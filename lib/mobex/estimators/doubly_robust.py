@@ -17,7 +17,7 @@ from mobex.base.errors import UnsupportedShiftError
 from mobex.estimators.bart.binning import Binning
 from mobex.estimators.design import Contrast, Exposures
 from mobex.estimators.ipw import Features, Ipw, IpwOptions
-from mobex.estimators.linear import Regression, weighted_gram, whitening
+from mobex.estimators.linear import Regression, standardised, weighted_gram, whitening
 from mobex.estimators.precision import precision_weights
 from mobex.estimators.protocols import Weighted
 from mobex.estimators.splines import COVARIATE_KNOTS, Basis, expand
@@ -63,7 +63,8 @@ class DoublyRobust(Ipw):
         degree = 1 if self.options.outcome_model == "linear" else None
         covariates = [Basis(column, degree, COVARIATE_KNOTS) for column in self.covariates.T]
         exposures = [Basis(column, degree) for column in self.design.observed.home.T]
-        return exposures, expand(covariates, self.covariates)
+        columns = expand(covariates, self.covariates)
+        return exposures, columns if degree else np.hstack([columns, standardised(self.score)])
 
     def _columns(self, state: Exposures) -> np.ndarray:
         bases, covariates = self._outcome_bases

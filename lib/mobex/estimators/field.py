@@ -73,12 +73,22 @@ def _pair_distances(points: np.ndarray, families: np.ndarray, table: np.ndarray)
     return found
 
 
-def layout_of(graph: Graph, rank: np.ndarray) -> Layout:
-    points = np.where(graph.mapped[:, None], graph.coordinates, np.nan)
-    by_place = np.lexsort([rank, *points.T])
-    # A shuffle spreads the first areas over the map, and later ones then fill it in.
-    order = by_place[np.random.default_rng(0).permutation(len(points))]
-    return _layout(points[order].tobytes())._replace(order=order)
+def shuffled(graph: Graph, rank: np.ndarray) -> np.ndarray:
+    """An order whose first areas are spread over the map, and whose later ones fill it in."""
+    by_place = np.lexsort([rank, *_places(graph).T])
+    return by_place[np.random.default_rng(0).permutation(len(rank))]
+
+
+def _places(graph: Graph) -> np.ndarray:
+    return np.where(graph.mapped[:, None], graph.coordinates, np.nan)
+
+
+def layout_of(graph: Graph, rank: np.ndarray, noise: np.ndarray | None = None) -> Layout:
+    """The least noisy areas come first: a few noisy parents would say little of the field."""
+    order = shuffled(graph, rank)
+    if noise is not None:
+        order = order[np.argsort(np.log(noise[order]) + np.linspace(0, 1, len(order)))]
+    return _layout(_places(graph)[order].tobytes())._replace(order=order)
 
 
 # The fits of one year share their map.

@@ -13,7 +13,8 @@ from pydantic import Field
 from mobex.base.errors import UnsupportedShiftError
 from mobex.estimators.balancing import balance, logistic_odds
 from mobex.estimators.design import Contrast, Design, Exposures, compact_blocks
-from mobex.estimators.linear import Regression, varies
+from mobex.estimators.expected_exposure import expected_exposure
+from mobex.estimators.linear import Regression, standardised, varies
 from mobex.estimators.options import Options
 from mobex.estimators.protocols import Weighted, WeightingEstimator, Weights
 from mobex.estimators.spatial_weighting import SpatialOutcome
@@ -68,7 +69,17 @@ class Ipw(WeightingEstimator):
                 [Basis(column, degree=1) for column in self.covariates.T],
             ),
         }
-        self._covariate_features = cache(lambda kind: expand(self.bases[kind][1], self.covariates))
+        self._covariate_features = cache(self._of_covariates)
+
+    @cached_property
+    def score(self) -> np.ndarray:
+        """The propensity score, as one column or none. The paper's forms have none."""
+        is_flexible = self.options.degree is None and self.options.weights == "entropy"
+        return expected_exposure(self.design) if is_flexible else self.covariates[:, :0]
+
+    def _of_covariates(self, kind: str) -> np.ndarray:
+        columns = expand(self.bases[kind][1], self.covariates)
+        return np.hstack([columns, standardised(self.score)]) if kind == "flexible" else columns
 
     def column_count(self) -> int:
         exposures, covariates = (sum(basis.size for basis in own) for own in self.bases["flexible"])

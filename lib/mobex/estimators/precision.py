@@ -11,7 +11,7 @@ from scipy.special import expit
 from mobex.base.errors import InputError
 from mobex.estimators.broad_patterns import patterns
 from mobex.estimators.design import Design
-from mobex.estimators.field import Field, Whitener, layout_of
+from mobex.estimators.field import Field, Whitener, layout_of, shuffled
 from mobex.estimators.lattice import Point, climb
 from mobex.estimators.linear import Regression
 
@@ -65,11 +65,11 @@ def _beside_a_field(
     assert design.graph is not None
     kept = design.graph.mapped.copy()
     if kept.sum() > PATCHES * PATCH_SIZE:
-        order = layout_of(design.graph, design.rank).order
+        order = shuffled(design.graph, design.rank)
         order, kept = order[kept[order]], np.zeros(len(kept), bool)
         points = design.graph.coordinates[order]
         kept[order[KDTree(points).query(points[:PATCHES], PATCH_SIZE)[1]]] = True
-    layout = layout_of(design.graph.among(kept), design.rank[kept])
+    layout = layout_of(design.graph.among(kept), design.rank[kept], noise[kept])
     fields = cache(
         lambda move: Field(layout, _weights(log_ratio + float(MOVES[move]), noise[kept]))
     )

@@ -81,7 +81,7 @@ class SpatialErrors(IndependentErrors):
         self.local: Field | Icar
         self.patterns = Patterns.regional(design.regions if model == "distance" else None, size)
         if model == "distance" and graph.mapped.any():
-            self.local = Field(layout_of(graph, design.rank), weights)
+            self.local = Field(layout_of(graph, design.rank, design.noise), weights)
         else:
             self.local = Icar(graph.edges, weights, factors_kept=1)
             self.patterns = Patterns.broad(graph.edges, size).beside(self.patterns)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from mobex.estimators.design import Areas, Contrast, Design, Exposures
+from mobex.estimators.expected_exposure import expected_exposure
 from mobex.estimators.linear import standardised, varies
 from mobex.estimators.splines import COVARIATE_KNOTS, Basis, expand
 
@@ -57,8 +58,10 @@ class Terms:
 
     @cached_property
     def adjusting(self) -> Design:
-        """The design, with those columns as its covariates."""
+        """The design, with those columns as its covariates. With curves goes a propensity score."""
         columns = self.of_covariates(self.design.covariates)
+        if self.has_curves:
+            columns = np.hstack([columns, expected_exposure(self.design)])
         return dataclasses.replace(self.design, covariates=columns)
 
     def at(self, state: Exposures, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
