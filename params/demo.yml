@@ -53,4 +53,4 @@ adjustment_sets:
 negative_controls: [injuries_per_100]
 cross_check: true
 seed: 1
-options: {pymc-bart: {iterations: 1000}}
+options: {pymc: {iterations: 1000}, pymc-bart: {iterations: 1000}}

@@ -14,6 +14,14 @@ from mobex.workbook import cli
 from worlds import make_world
 
 ROOT = Path(__file__).parents[1]
+SHORT_SUMMARY = """# %% tags=["parameters"]
+study = out = None
+
+# %%
+import mobex
+
+len(mobex.open_study(study, out).results.table("policy"))
+"""
 
 
 class StudyFiles:
@@ -45,6 +53,13 @@ class StudyFiles:
         self.flows.to_csv(self.folder / "flows.csv", index=False)
         (self.folder / "study.yml").write_text(json.dumps(self.settings))
         return self.folder / "study.yml"
+
+    def with_short_summary(self):
+        """Where the front page is not under test: it takes longer than the rest of a small run."""
+        (self.folder / "notebooks").mkdir(exist_ok=True)
+        (self.folder / "notebooks/13_summary.ipynb").unlink(missing_ok=True)
+        (self.folder / "notebooks/13_summary.py").write_text(SHORT_SUMMARY)
+        return self
 
     def load(self):
         return mobex.load_study(self.write())

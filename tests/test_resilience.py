@@ -24,7 +24,7 @@ def small(files):
     files.table[EXPOSURES] += 5
     files.settings |= {"estimators": ["basis"]}
     files.settings["policies"] = {"cap": {"cap": {"a": 6}}}
-    return files
+    return files.with_short_summary()
 
 
 def start(*arguments, cwd):
@@ -166,7 +166,7 @@ def test_a_new_policy_reruns_only_its_notebook_and_refits_nothing(files, finishe
     assert changed == {"11_policy", "13_summary"}
     del files.settings["policies"]["cut"]
     study = mobex.load_study(files.write(), files.folder / "out")
-    assert set(study.results.effects()["analysis"]) == {"main_effects", "summary"}
+    assert set(study.results.effects()["analysis"]) == {"main_effects"}
 
 
 def test_a_damaged_record_is_made_again(files, finished):

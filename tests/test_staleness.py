@@ -38,6 +38,7 @@ def test_a_lone_notebook_of_ones_own_runs_and_its_edits_leave_no_old_rows(files)
 
 
 def test_two_notebooks_may_not_record_the_same_thing(files):
+    files.with_short_summary()
     for name in ("14_mine", "15_copy"):
         own_notebook(files, name, "study.record(rows, 'mine')")
     chosen = ["--notebook", "mine", "--notebook", "copy"]
@@ -72,7 +73,7 @@ def test_an_input_that_changes_during_a_run_stops_it(files, edit):
 
 
 def test_a_conclusion_follows_the_estimators_that_it_weighs(files):
-    files.settings |= {"years": 2002, "estimators": ["basis", "ipw"]}
+    files.with_short_summary().settings |= {"years": 2002, "estimators": ["basis", "ipw"]}
 
     def robustness_ran_with(notebook):
         done = command("run", files.write(), "--notebook", notebook, cwd=files.folder)
@@ -141,7 +142,7 @@ def test_init_never_overwrites(tmp_path):
 
 
 def test_a_page_that_ran_first_gets_the_doubts_that_are_raised_later(files):
-    files.settings |= {"years": 2002, "estimators": ["ipw"]}
+    files.with_short_summary().settings |= {"years": 2002, "estimators": ["ipw"]}
     chosen = ["--notebook", "main_effects", "--notebook", "robustness"]
     assert command("run", files.write(), *chosen, cwd=files.folder).returncode == 0
     report = files.folder / "outputs/small/report"
@@ -152,7 +153,7 @@ def test_a_page_that_ran_first_gets_the_doubts_that_are_raised_later(files):
 
 def test_exploring_costs_no_page_and_shares_no_trial(files):
     shutil.copytree(ROOT / "notebooks", "notebooks")
-    files.settings |= {"years": 2002, "estimators": ["basis", "ipw"]}
+    files.with_short_summary().settings |= {"years": 2002, "estimators": ["basis", "ipw"]}
     source, out = files.folder / "notebooks/05_main_effects.py", files.folder / "outputs/small"
     source.write_text(source.read_text().replace("# fits.append", "fits.append"))
     assert (

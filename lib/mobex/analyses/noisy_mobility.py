@@ -63,9 +63,11 @@ def replicate(
     home_terms, away_terms = expanded(home, contrast.after.home - home), expanded(away, away_change)
 
     def estimate(at_home: np.ndarray, noisy: Expanded) -> float:
-        columns = np.column_stack([by_time(at_home, home_terms.value, noisy.value), at_home])
-        change = contrast.shares @ by_time(at_home, home_terms.change, noisy.change)
-        return float(ridge.solve(adjustment, columns, change) @ outcome)
+        columns = by_time(at_home, home_terms.value, noisy.value)
+        home_part = contrast.shares * at_home @ home_terms.change
+        away_part = contrast.shares * (1 - at_home) @ noisy.change
+        change = np.append(home_part + away_part, away_part)
+        return ridge.estimate(adjustment, np.column_stack([columns, at_home, outcome]), change)
 
     def in_sds(noisy: np.ndarray, clean: np.ndarray) -> float:
         spread = clean.std(axis=0)

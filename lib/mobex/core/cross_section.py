@@ -18,7 +18,7 @@ from mobex.core.caveats import Caveat, in_words
 from mobex.core.join_report import JoinReport
 from mobex.core.mobility import ExposureMapping
 from mobex.core.policies import Policy
-from mobex.estimators.design import Graph, order_by_content
+from mobex.estimators.design import Graph, distinct_pairs, order_by_content
 from mobex.estimators.linear import Regression, varies
 
 # With events in fewer areas than this, no interval that rests on a mean can be trusted.
@@ -46,7 +46,7 @@ def graph_of(neighbours: Neighbours | None, home: pd.DataFrame, outcome: pd.Seri
     order = order_by_content(home.to_numpy(), outcome.to_numpy())
     edges, coordinates, mapped = neighbours.graph(outcome.index[order])
     back = np.argsort(order)
-    return Graph(np.unique(np.sort(order[edges]), axis=0), coordinates[back], mapped[back])
+    return Graph(distinct_pairs(order[edges]), coordinates[back], mapped[back])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

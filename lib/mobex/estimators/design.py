@@ -56,6 +56,12 @@ class Graph(NamedTuple):
         return Graph(edges, self.coordinates[kept], self.mapped[kept])
 
 
+def distinct_pairs(pairs: np.ndarray) -> np.ndarray:
+    """Each once, in order, with its lower position first."""
+    size = pairs.max(initial=0) + np.int64(1)
+    return np.column_stack(np.divmod(np.unique(pairs.min(axis=1) * size + pairs.max(axis=1)), size))
+
+
 def adjacency(edges: np.ndarray, size: int) -> sparse.csr_array:
     one_way = sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), (size, size))
     return one_way + one_way.T

@@ -32,7 +32,7 @@ def expected_exposure(design: Design) -> np.ndarray:
     return _cross_fitted(covariates[order], exposure[order])[design.rank, None]
 
 
-@cached(LRUCache(8), key=digest)
+@cached(LRUCache(48), key=digest)
 def _cross_fitted(covariates: np.ndarray, exposure: np.ndarray) -> np.ndarray:
     """No area's own exposure is in its prediction, or else that would hold a part of the effect."""
     from sklearn.ensemble import HistGradientBoostingRegressor

@@ -20,7 +20,7 @@ from mobex.estimators.compiled import entry_point, helper
 from mobex.estimators.design import Graph
 from mobex.estimators.lattice import Point, around_peak, climb
 
-PARENTS = 24
+PARENTS = 24  # with the area itself, a multiple of five
 POWERS = (0.5, 1.0, 1.5, 1.9)
 # As shares of the root mean square distance between areas, which is the unit of distance.
 RANGES = (1 / 27, 1 / 9, 1 / 3, 1, 3)
@@ -28,7 +28,8 @@ RANGES = (1 / 27, 1 / 9, 1 / 3, 1, 3)
 LOWEST, USUAL, HIGHEST = -10.0, -1.5, 5.0
 # Distances are kept as positions in this table, so that a correlation costs only a look-up.
 DISTANCES = np.concatenate([[0], np.geomspace(1e-6, 100, 2**16 - 2), [np.inf]])
-LANES = 32
+# So many areas are worked on side by side.
+LANES = 64
 
 
 class Layout(NamedTuple):
@@ -106,10 +107,11 @@ def _layout(point_bytes: bytes) -> Layout:
 
 
 @helper
-def _subtract_products(entry: np.ndarray, one: np.ndarray, other: np.ndarray, count: int) -> None:
-    """Four terms at a time, which halves the traffic to memory."""
+def _subtract_products(entry: np.ndarray, one: np.ndarray, other: np.ndarray) -> None:
+    """entry -= (one * other).sum(axis=0), four terms at a time, which halves the traffic."""
+    count = len(one)
     for k in range(0, count - 3, 4):
-        for lane in range(LANES):
+        for lane in range(entry.size):
             entry[lane] -= (
                 one[k, lane] * other[k, lane]
                 + one[k + 1, lane] * other[k + 1, lane]
@@ -117,7 +119,7 @@ def _subtract_products(entry: np.ndarray, one: np.ndarray, other: np.ndarray, co
                 + one[k + 3, lane] * other[k + 3, lane]
             )
     for k in range(count - count % 4, count):
-        for lane in range(LANES):
+        for lane in range(entry.size):
             entry[lane] -= one[k, lane] * other[k, lane]
 
 
@@ -127,35 +129,51 @@ def _innovations(
 ) -> np.ndarray:
     """Each area's row of L: the last row of the inverse of its family's Cholesky factor.
 
-    The areas of a group are in the innermost loop, where they become vector instructions.
+    The areas of a group are in the innermost loop, where they become vector instructions. LLVM
+    would unroll a loop of constant length instead, so that comes from the arrays.
     """
-    groups, members, _ = variances.shape
-    rows, factor = np.zeros(variances.shape), np.empty((members, members, LANES))
-    entry = np.empty(LANES)
+    groups, members, lanes = variances.shape
+    rows, factor = np.zeros(variances.shape), np.empty((members, members, lanes))
+    entry = np.empty(lanes)
     for group in range(groups):
         for i in range(members):
-            for j in range(i + 1):
-                for lane in range(LANES):
-                    if j < i:
-                        entry[lane] = covariances[distances[group, i * (i - 1) // 2 + j, lane]]
-                    else:
-                        entry[lane] = variances[group, i, lane]
-                _subtract_products(entry, factor[i], factor[j], j)
-                # The diagonal is kept as its reciprocal.
-                for lane in range(LANES):
-                    if j < i:
-                        factor[i, j, lane] = entry[lane] * factor[j, j, lane]
-                    else:
-                        factor[i, i, lane] = 1 / math.sqrt(entry[lane])
-        for j in range(members - 1, -1, -1):
-            for lane in range(LANES):
-                entry[lane] = j == members - 1
-            for k in range(j + 1, members):
-                for lane in range(LANES):
-                    entry[lane] -= rows[group, k, lane] * factor[k, j, lane]
-            for lane in range(LANES):
-                rows[group, j, lane] = entry[lane] * factor[j, j, lane]
+            for j in range(i):
+                places = distances[group, i * (i - 1) // 2 + j]
+                for lane in range(lanes):
+                    entry[lane] = covariances[places[lane]]
+                _subtract_products(entry, factor[i, :j], factor[j, :j])
+                for lane in range(lanes):
+                    factor[i, j, lane] = entry[lane] * factor[j, j, lane]
+            for lane in range(lanes):
+                entry[lane] = variances[group, i, lane]
+            _subtract_products(entry, factor[i, :i], factor[i, :i])
+            # The diagonal is kept as its reciprocal.
+            for lane in range(lanes):
+                factor[i, i, lane] = 1 / math.sqrt(entry[lane])
+        row = rows[group]
+        row[-1] = 1
+        for i in range(members - 1, -1, -1):
+            for lane in range(lanes):
+                row[i, lane] *= factor[i, i, lane]
+            for j in range(i):
+                for lane in range(lanes):
+                    row[j, lane] -= row[i, lane] * factor[i, j, lane]
     return rows
+
+
+@entry_point
+def _whitened(entries: np.ndarray, members: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """L columns, five of a row's entries at a time. SciPy's product is not vectorised."""
+    found = np.zeros(columns.shape)
+    for area in range(len(found)):
+        total, own, family = found[area], entries[area], members[area]
+        for k in range(0, PARENTS + 1, 5):
+            a, b, c = columns[family[k]], columns[family[k + 1]], columns[family[k + 2]]
+            d, e = columns[family[k + 3]], columns[family[k + 4]]
+            p, q, r, s, t = own[k], own[k + 1], own[k + 2], own[k + 3], own[k + 4]
+            for j in range(total.size):
+                total[j] += p * a[j] + q * b[j] + r * c[j] + s * d[j] + t * e[j]
+    return found
 
 
 @lru_cache(len(POWERS) * len(RANGES))
@@ -182,7 +200,8 @@ class Whitener:
 
     def products(self, columns: np.ndarray) -> np.ndarray:
         """columns' V^-1 columns"""
-        whitened = self.root @ columns
+        entries, members = (a.reshape(-1, PARENTS + 1) for a in (self.root.data, self.root.indices))
+        whitened = _whitened(entries, members, np.ascontiguousarray(columns, float))
         return whitened.T @ whitened
 
     def precision_times(self, values: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from statistics import fmean
 import pandas as pd
 
 from mobex.base.ids import among, as_text
+from mobex.core.join_report import JoinReport
 from mobex.core.mobility import Network
 from mobex.inputs.marks import comparable_codes
 from mobex.inputs.notes import Note
@@ -39,6 +40,8 @@ class Inputs:
     outcome_years: float = 1
     # Found once for each year, outcome and year of flows, since that takes a fit.
     suppressions: dict[tuple[object, ...], Suppression] = field(default_factory=dict)
+    # Likewise for each selection of areas, since every notebook asks about all years.
+    joins: dict[str, JoinReport] = field(default_factory=dict)
 
     @property
     def events_per(self) -> float | None:

@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from mobex.base.errors import InputError, examples
 from mobex.base.ids import require_overlap, spelled_like
 from mobex.base.storage import cached_arrays
-from mobex.estimators.design import Graph, adjacency
+from mobex.estimators.design import Graph, adjacency, distinct_pairs
 from mobex.inputs.source import Source
 
 if TYPE_CHECKING:
@@ -25,10 +25,9 @@ NEAREST_POINTS = 6
 GAP = 0.004
 
 
-def _edges(pairs: np.ndarray, units: pd.Index) -> np.ndarray:
-    """Each pair once, without those that leave the units or join a unit to itself."""
-    ends = np.sort(units.get_indexer(pairs.ravel()).reshape(-1, 2), axis=1)
-    return np.unique(ends[(ends[:, 0] >= 0) & (ends[:, 0] != ends[:, 1])], axis=0)
+def _edges(ends: np.ndarray) -> np.ndarray:
+    """From pairs of positions, without those that leave the units (-1) or join one to itself."""
+    return distinct_pairs(ends[(ends >= 0).all(axis=1) & (ends[:, 0] != ends[:, 1])])
 
 
 def _checked(edges: np.ndarray, source: str) -> np.ndarray:
@@ -46,10 +45,11 @@ class ListedNeighbours:
         source = Source.of(pairs.set_axis(["first", "second"], axis=1), name)
         ends = [spelled_like(source.ids(end), units) for end in ("first", "second")]
         require_overlap(ends[0], name, units.to_series(), "the tables")
-        self.pairs, self.name = np.column_stack(ends), name
+        codes, self._ids = pd.factorize(pd.concat(ends))
+        self._pairs, self.name = codes.reshape(2, -1).T, name
 
     def graph(self, units: pd.Index) -> Graph:
-        edges = _checked(_edges(self.pairs, units), self.name)
+        edges = _checked(_edges(units.get_indexer(self._ids)[self._pairs]), self.name)
         links = adjacency(edges, len(units))
         # With no map, steps from a few far-apart units serve as coordinates.
         component = connected_components(links)[1]
@@ -84,7 +84,7 @@ class ShapeNeighbours:
                 f"geometry: only {len(mapped):,} of {len(units):,} analysed areas have a shape; "
                 f"{examples(units[row < 0], 3)} do not. Add them, or remove `geometry`."
             )
-        edges = _connected(_edges(ids[pairs], units[mapped]), centres[row[mapped]])
+        edges = _connected(_edges(units[mapped].get_indexer(ids)[pairs]), centres[row[mapped]])
         # A unit without a shape is an island, and is put beside the next unit that has one.
         beside = mapped[np.searchsorted(mapped, np.arange(len(units))).clip(max=len(mapped) - 1)]
         coordinates = centres[row[beside]]
@@ -119,7 +119,7 @@ def _connected(edges: np.ndarray, centres: np.ndarray) -> np.ndarray:
     while True:
         count, component = connected_components(adjacency(edges, len(centres)))
         if count <= 1:
-            return np.unique(np.sort(edges, axis=1), axis=0)
+            return distinct_pairs(edges)
         links, sizes = [], np.bincount(component)
         for label in np.flatnonzero(np.arange(count) != sizes.argmax()):
             inside = np.flatnonzero(component == label)

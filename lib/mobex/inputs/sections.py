@@ -137,6 +137,12 @@ class Selection:
 
     @cached_property
     def report(self) -> JoinReport:
+        key = repr((self.columns, self.exposures, self.year, self.lags, self.labels))
+        if key not in self.inputs.joins:
+            self.inputs.joins[key] = self._joined()
+        return self.inputs.joins[key]
+
+    def _joined(self) -> JoinReport:
         inputs, columns, table = self.inputs, self.columns, self._table
         report, (in_table, in_region) = JoinReport(inputs.units, self.labels), SCOPE
         if inputs.restriction.regions:

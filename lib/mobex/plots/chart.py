@@ -31,6 +31,10 @@ from mobex.study.study import Study
 # The labels that Matplotlib gives to what has none.
 UNLABELLED = re.compile(r"_(nolegend_|no_legend_|(child|container|line|collection|image)\d+)?")
 TITLE_WIDTH = 100  # in characters, across all panels
+FORMATS: dict[str, Any] = {
+    "pdf": {"metadata": {"CreationDate": None}},
+    "png": {"pil_kwargs": {"compress_level": 3}},
+}
 _given_axes = ContextVar[Axes | Sequence[Axes] | None]("given_axes", default=None)
 
 
@@ -197,8 +201,7 @@ class Chart(Figure):
         return self.get_tightbbox(renderer).padded(0.06)
 
     def _encoded(self, kind: str, dpi: int) -> str:
-        options: dict[str, Any] = {"metadata": {"CreationDate": None}} if kind == "pdf" else {}
-        buffer = io.BytesIO()
+        options, buffer = FORMATS[kind], io.BytesIO()
         with theme():
             self.savefig(buffer, format=kind, dpi=dpi, bbox_inches=self._box, **options)
         return base64.b64encode(buffer.getvalue()).decode()

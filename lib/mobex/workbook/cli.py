@@ -82,6 +82,8 @@ def _check(arguments: argparse.Namespace) -> int:
 
 def _run(arguments: argparse.Namespace) -> int:
     study = load_study(arguments.study, arguments.out)
+    # nbformat's validator would spend two seconds on this optional parser, and never use it.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     # Imported here, so that `mobex check` and bad input do not wait for Jupyter.
     from mobex.workbook.runner import run
 

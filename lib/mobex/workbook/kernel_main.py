@@ -22,6 +22,8 @@ if __name__ == "__main__":
         threading.Thread(target=_follow, args=[parent], daemon=True).start()
     # This folder's modules must not shadow any others.
     del sys.path[0]
+    # As in mobex's command.
+    sys.modules["rfc3987_syntax"] = None  # type: ignore[assignment]
     from ipykernel.kernelapp import launch_new_instance
 
     launch_new_instance()

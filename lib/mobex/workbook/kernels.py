@@ -19,6 +19,8 @@ from mobex.base.storage import scratch_folder
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 # Or else glibc keeps a heap for each chain's thread, which no later fit can use.
 ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}
+# Nor should it hand back every large array, only to fault the same pages in again.
+ONE_HEAP |= {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 # A process seldom gives memory back, so one that has grown past this makes way for a new one.
 LARGEST_IDLE_BYTES = 1_500_000_000
 KERNEL_MAIN = Path(__file__).with_name("kernel_main.py")

@@ -43,8 +43,8 @@ class Reduced(NamedTuple):
     scale: float
 
 
-# `basis`, `ipw` and `dr` search for the same spatial variances, for each of a year's six models.
-_searched: LRUCache[str | None, tuple[np.ndarray, list[Setting], gibbs.Statistics]] = LRUCache(6)
+# `basis`, `ipw` and `dr` search for the same spatial variances, for each year and model.
+_searched: LRUCache[str | None, tuple[np.ndarray, list[Setting], gibbs.Statistics]] = LRUCache(48)
 
 
 class BasisModel(OutcomeModel):
@@ -113,10 +113,9 @@ class BasisModel(OutcomeModel):
         return Prior.of(self.groups, data, self.options.away_sd)
 
     def posteriors(
-        self, data: gibbs.Statistics, scale: float
+        self, data: gibbs.Statistics, scale: float, prior: Prior
     ) -> Iterator[tuple[xr.Dataset, gibbs.Draws]]:
         """For each schedule: in the outcome's units, and as the sampler has them."""
-        prior = self.prior(data)
         for schedule in self.options.schedules():
             rng, *generators = chains.generators(self.seed, 1 + self.options.chains)
             runs = chains.run_each(
@@ -140,12 +139,13 @@ class BasisModel(OutcomeModel):
     def sample(self) -> Iterator[xr.DataTree]:
         design, columns = self.terms.adjusting, self.terms.fitted()
         errors, settings, data, scale = self.reduce(design, columns)
-        for posterior, draws in self.posteriors(data, scale):
+        prior = self.prior(data)
+        for posterior, draws in self.posteriors(data, scale, prior):
             setting = settings[np.bincount(draws.cell.ravel()).argmax()]
             fitted = columns @ posterior["coefficients"].to_numpy().mean(axis=(0, 1))
             adjustment = errors.adjustment(design.covariates, setting)
             residuals = adjustment.split(design.outcome - design.outcome.mean() - fitted)
-            penalty = self.prior(data).precision(np.median(draws.penalty, axis=(0, 1)))
+            penalty = prior.precision(np.median(draws.penalty, axis=(0, 1)))
             groups = {
                 "posterior": posterior,
                 "units": chains.units_group(*residuals, errors.weights),

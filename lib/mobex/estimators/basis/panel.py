@@ -94,7 +94,8 @@ class PanelBasis(BasisModel):
         # The priors are for columns with an SD of one, and a trend's is far less.
         sds = part.columns[..., self.terms.linear].reshape(-1, len(self.terms.linear)).std(axis=0)
         sds = np.resize(sds[self.terms.exposure], len(self.groups))
-        for posterior, _ in self.posteriors(data.through(np.diag(1 / sds)), scale):
+        data = data.through(np.diag(1 / sds))
+        for posterior, _ in self.posteriors(data, scale, self.prior(data)):
             posterior["coefficients"] = posterior["coefficients"] / sds
             yield xr.DataTree.from_dict({"posterior": posterior[["coefficients", "sigma"]]})
 

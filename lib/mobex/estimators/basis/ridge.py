@@ -51,21 +51,21 @@ class Ridge:
     def adjustment(self, covariates: np.ndarray) -> Adjustment:
         return self.errors.adjustment(self.terms.of_covariates(covariates), self.setting)
 
-    def solve(self, adjustment: Adjustment, columns: np.ndarray, change: np.ndarray) -> np.ndarray:
-        """Weights a such that a'Y is the estimate. Columns beyond Z's are not penalised."""
-        extra = (0, columns.shape[1] - len(self.penalty))
-        adjusted = adjustment(columns)
-        gram = columns.T @ adjusted + np.pad(self.penalty, extra)
-        return adjusted @ np.linalg.lstsq(gram, np.pad(change, extra))[0]
+    def estimate(self, adjustment: Adjustment, values: np.ndarray, change: np.ndarray) -> float:
+        """From other columns Z, any further ones without a penalty, and last the outcome."""
+        products, extra = adjustment.products(values), (0, values.shape[1] - 1 - len(change))
+        gram = products[:-1, :-1] + np.pad(self.penalty, extra)
+        return float(np.pad(change, extra) @ np.linalg.lstsq(gram, products[:-1, -1])[0])
 
     def outcome_weights(
         self, contrast: Contrast, covariates: np.ndarray | None = None
     ) -> np.ndarray:
-        """`solve` for the fit's own data, or with other covariates."""
+        """a, such that a'Y is the estimate: from the fit's own data, or with other covariates."""
         change = self.terms.change(contrast)
-        if covariates is not None:
-            return self.solve(self.adjustment(covariates), self.columns, change)
-        return self.adjusted @ np.linalg.lstsq(self.gram, change)[0]
+        if covariates is None:
+            return self.adjusted @ np.linalg.lstsq(self.gram, change)[0]
+        adjusted = self.adjustment(covariates)(self.columns)
+        return adjusted @ np.linalg.lstsq(self.columns.T @ adjusted + self.penalty, change)[0]
 
     @cached_property
     def own(self) -> Adjustment:
