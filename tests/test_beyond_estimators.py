@@ -25,7 +25,7 @@ def ratios(estimator, **options):
     worlds = (curved(seed) for seed in range(20))
     return np.mean(
         [
-            mobex.fit(w.data(), estimator, **options).effect(SHIFT).estimate / w.truth(0.05)
+            mobex.fit(w.quick_data(), estimator, **options).effect(SHIFT).estimate / w.truth(0.05)
             for w in worlds
         ]
     )
@@ -46,7 +46,7 @@ def test_dr_covers(count):
     covered = []
     for seed in range(count):
         world = make_world(seed, n=1000, curve=0.5)
-        effect = mobex.fit(world.data(), "dr").effect(SHIFT)
+        effect = mobex.fit(world.quick_data(), "dr").effect(SHIFT)
         covered.append(effect.lower < world.truth(0.05) < effect.upper)
     assert covers(covered, 0.9)
     assert count < 100 or np.mean(covered) <= 0.995

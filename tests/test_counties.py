@@ -50,8 +50,17 @@ def test_check_values(study):
     assert study.cross_section(2014).away["so4"]["01001"] == pytest.approx(2.33914, abs=1e-5)
 
 
-def test_a_year_runs_with_every_estimator(study, counties_folder):
-    done = command("run", study.path, "--year", 2013, "--out", study.out, cwd=study.folder)
+@pytest.mark.parametrize(
+    "notebooks",
+    [
+        ("main_effects", "panel_differencing", "robustness"),
+        pytest.param((), marks=pytest.mark.slow),
+    ],
+    ids=["those behind the conclusion", "all"],
+)
+def test_a_year_runs_with_every_estimator(study, counties_folder, notebooks):
+    chosen = [word for name in notebooks for word in ("--notebook", name)]
+    done = command("run", study.path, "--year", 2013, *chosen, "--out", study.out, cwd=study.folder)
     assert done.returncode == 0, done.stderr
     effects = pd.read_csv(study.out / "effects.csv")
     panel = pd.read_parquet(counties_folder / "panel.parquet").query("year == 2013")

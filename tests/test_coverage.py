@@ -24,11 +24,17 @@ HARDEST = "smooth errors, larger away effect"
 EVERY_DESIGN = DESIGNS | SPATIAL_DESIGNS | {HARDEST: partial(make_spatial_world, reach=4)}
 
 
+def test_the_simulations_have_the_data_that_the_readers_would_give():
+    world = make_spatial_world(0)
+    quick, read = (mobex.fit(d, "basis").posterior for d in (world.quick_data(), world.data()))
+    np.testing.assert_allclose(quick["omega"], read["omega"], rtol=1e-6)
+
+
 def measure(estimator, design, count, **options):
     results = []
     for seed in range(count):
         world = EVERY_DESIGN[design](seed)
-        effect = mobex.fit(world.data(), estimator, **options).effect(mobex.Shift(sd=0.05))
+        effect = mobex.fit(world.quick_data(), estimator, **options).effect(mobex.Shift(sd=0.05))
         truth = world.truth(0.05)
         results.append(
             (effect.lower < truth < effect.upper, effect.estimate - truth, effect.sd, truth)

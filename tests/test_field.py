@@ -163,7 +163,11 @@ def in_groups(seed, steeper):
     home, factor = world.table[["a", "b"]].to_numpy(), 1 + steeper * (group - 1)
     world.table["y"] += (factor - 1) * world.mean(home)
     own = factor * (world.mean(home + 0.05 * home.std(axis=0, ddof=1)) - world.mean(home))
-    return world.data(), pd.Series(group, world.table["id"]), pd.Series(own).groupby(group).mean()
+    return (
+        world.quick_data(),
+        pd.Series(group, world.table["id"]),
+        pd.Series(own).groupby(group).mean(),
+    )
 
 
 @data_sets(20, 200)

@@ -30,7 +30,7 @@ def make_panel(seed, n=600, years=2, regions=25, confounding=1.0, shared_errors=
             state=region,
             y=world.mean(home) + x[:, 0] - 3 * year + noise,
         )
-        sections.append(world.data(region="state", population=None))
+        sections.append(world.quick_data(region="state", population=None))
     return sections, (world.mean(home + 0.1) - world.mean(home)).mean()
 
 

@@ -34,7 +34,7 @@ def test_the_cubic_polynomial_fails_on_outliers_where_the_spline_does_not():
             np.log(2 + exposure) + 0.05 * rng.normal(size=1000),
         )
         data, truth = (
-            world.data(exposures=["a"], population=None),
+            world.quick_data(exposures=["a"], population=None),
             np.log(1 + 0.1 / (2 + exposure)).mean(),
         )
         fits = (mobex.fit(data, "basis", mobility=False, degree=degree) for degree in (None, 3))

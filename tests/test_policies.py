@@ -80,7 +80,7 @@ def test_a_regional_cap_is_recovered_inside_and_outside(count):
         capped = np.where(inside[:, None] & [True, False], home.clip(max=1.2), home)
         gain, people = world.mean(capped) - world.mean(home), world.table["people"]
         cap = Cap(at={"a": 1.2}, where=world.table["id"][inside])
-        fit = mobex.fit(world.data(), "basis", iterations=1000)
+        fit = mobex.fit(world.quick_data(), "basis", iterations=1000)
         found = {
             gain.mean(): fit.effect(cap),
             gain[~inside].mean(): fit.group_effect(cap, np.flatnonzero(~inside)),

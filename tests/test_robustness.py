@@ -36,11 +36,11 @@ def placebo_results(seed, confounding):
     table[EXPOSURES] = now
     table["y"] = noise + world.mean(now) + confounding * hidden
     table["control"] = table["x1"] + confounding * hidden + rng.normal(size=len(table))
-    model = linearised(world.data(), spatial=False)
+    model = linearised(world.quick_data(), spatial=False)
     return [
         placebos.later_exposure(model, pd.DataFrame(later, table["id"], EXPOSURES), SHIFT),
         placebos.neighbours_exposure(model, SHIFT),
-        linearised(world.data(outcome="control"), spatial=False).fit.effect(SHIFT),
+        linearised(world.quick_data(outcome="control"), spatial=False).fit.effect(SHIFT),
     ]
 
 
@@ -80,7 +80,7 @@ def test_the_interval_for_the_mobility_difference_covers(spatial, count):
             if spatial
             else make_world(seed, 800, away_factor=1)
         )
-        data, home = world.data(), world.table[EXPOSURES].to_numpy()
+        data, home = world.quick_data(), world.table[EXPOSURES].to_numpy()
         models = [linearised(data, mobility=mobility) for mobility in MODELS]
         limits = [(world.mean(home + 0.1) - world.mean(home)).mean()]
         limits += [model.weights(SHIFT) @ world.mean(home) for model in models[1:]]
@@ -101,7 +101,7 @@ def test_the_pooled_interval_allows_for_the_same_areas_recurring(lasting, count)
             home = base + 0.1 * rng.normal(size=base.shape)
             noise = lasting**0.5 * own + (1 - lasting) ** 0.5 * rng.normal(size=400)
             world.table = world.table.assign(a=home[:, 0], b=home[:, 1], y=world.mean(home) + noise)
-            years.append(pooling.Yearly.of(linearised(world.data(population=None)), SHIFT))
+            years.append(pooling.Yearly.of(linearised(world.quick_data(population=None)), SHIFT))
         found, yearly_sd = pooling.pooled(years), np.mean([year.effect.sd for year in years])
         error = abs(found.estimate - 0.08)
         results.append(

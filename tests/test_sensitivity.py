@@ -164,7 +164,7 @@ def test_the_worst_case_bounds_the_bias_from_a_hidden_twin_of_a_covariate():
         confounded = home + 0.3 * hidden[:, None]
         world.table["y"] += world.mean(confounded) - world.mean(home) + 0.7 * hidden
         world.table[["a", "b"]] = confounded
-        fit = mobex.fit(world.data(), "basis")
+        fit = mobex.fit(world.quick_data(), "basis")
         fitted, average, plain, worst = Sensitivity(fit, SHIFT, Benchmarks(fit, SHIFT)).effects()[
             "lower"
         ]

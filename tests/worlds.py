@@ -4,9 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from cachetools import cached
 from scipy.ndimage import gaussian_filter
 
 import mobex
+from mobex.core.join_report import JoinReport
+from mobex.core.mobility import Network
+from mobex.inputs.neighbours import ListedNeighbours
 
 EXPOSURES = ["a", "b"]
 COVARIATES = ["x1", "x2"]
@@ -50,6 +54,33 @@ class World:
             self.flows,
             **(roles | {"population": "people", "neighbours": self.neighbours} | overrides),
         )
+
+    def quick_data(self, population="people", region=None, outcome="y", exposures=EXPOSURES):
+        """`data` without the readers, which would take most of a simulation's time."""
+        table = self.table.set_index("id")
+        units, home, network = table.index, table[exposures], Network.from_flows(self.flows)
+        mapping = network.mapping(units, units)
+        return mobex.CrossSection(
+            outcome=table[outcome],
+            home=home,
+            away=pd.DataFrame(mapping(home.to_numpy()), units, exposures),
+            time_at_home=network.time_at_home,
+            covariates=table[COVARIATES],
+            population=table.get(population),
+            region=table.get(region),
+            places=home,
+            mapping=mapping,
+            join=JoinReport(units),
+            files=dict.fromkeys(table, "table"),
+            name="+".join(exposures),
+            year=None,
+            neighbours=None if self.neighbours is None else _listed(self.neighbours, units),
+        )
+
+
+@cached({}, key=lambda pairs, units: tuple(pairs.to_numpy().ravel()))
+def _listed(pairs, units):
+    return ListedNeighbours(pairs, units)
 
 
 def make_world(seed, n=400, skewed=False, curve=0.0, unequal=True, away_factor=1.5):
