@@ -62,7 +62,7 @@ notices.spatial_errors(study, estimators)
 # ## The models
 #
 # - **Bayesian regression** (`basis`) fits a smooth curve to each pollutant and covariate, with a
-#   prior that pulls the curve away from home towards the curve at home. It misses interactions.
+#   prior that pulls the curve away from home towards the curve at home. It has no interactions.
 # - **Regression trees** (`bart`) add up many small trees, which find curves and interactions by
 #   themselves. They pay with wider intervals.
 # - **Weighting** (`ipw`) reweights the observed areas until they resemble the shifted ones, with no

@@ -13,10 +13,11 @@
 # its intervals are too narrow, and a regional pattern in health can be credited to a regional
 # pattern in pollution. How much does that matter here?
 #
-# `basis` and `bart` give each area an effect $u_i$ that is expected to be near the mean of its
-# neighbours' (an ICAR prior). `basis` adds a smoother one, if the data call for it. The exposures'
-# effect then rests more on local contrasts. `ipw` keeps its estimate, and takes its interval from
-# 20 compact blocks of areas.
+# The models give each area a spatial effect $u_i$, which is expected to be like those around it.
+# In Bayesian regression, that likeness fades with distance on the map, and each region may have a
+# level of its own. In the trees, or without a map, it goes by shared borders (an ICAR prior). The
+# exposures' effect then rests more on local contrasts. Weighting and the doubly robust estimator
+# are applied to the outcome less the regression's spatial effects.
 
 # %% tags=["parameters"]
 study = "params/demo.yml"  # the study file

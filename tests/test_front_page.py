@@ -243,3 +243,14 @@ def test_figures_draw_on_given_axes_and_keep_the_users_settings(workbook):
         chart = plots.intervals(study, rows, "part")
         assert dict(mpl.rcParams) == settings
     assert chart.axes[0].get_facecolor() == (1, 1, 0, 1)
+
+
+def test_a_policy_may_name_a_region_by_its_label(files):
+    with_rates(files).settings["labels"]["north"] = "The North"
+    files.settings["policies"] = {
+        name: {"cap": {"raw_a": 2}, "regions": [name]} for name in ("north", "The North")
+    }
+    study = files.load()
+    by_code, by_label = (list(study.policy(name).where) for name in study.policies)
+    assert by_code == by_label == list(study.places_in(["The North"]))
+    assert len(by_code) == 60

@@ -23,6 +23,13 @@ def test_numbers_split_at_the_years_median_and_text_by_category(files):
     assert list(cells) == [f"{s} x1, zone {z}" for s, z in zip(side, table["zone"], strict=True)]
 
 
+def test_a_groups_full_name_has_its_cut_point_or_its_one_value(files):
+    files.table = files.table.assign(x1=files.table.index % 5, poor=files.table.index % 2)
+    files.settings["subgroups"] = ["x1", "poor"]
+    names = gate.groups(files.load(), 2002).attrs["in_full"]
+    assert names["low x1, high poor"] == "low x1 (≤\N{NO-BREAK SPACE}2.00), high poor (1)"
+
+
 def test_empty_cells_and_missing_values_are_named(files):
     files.table["twin"] = files.table["x1"]
     files.table.loc[files.table["x1"][240:].agg(["idxmin", "idxmax"]), "twin"] = np.nan

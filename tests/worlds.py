@@ -67,7 +67,7 @@ class World:
             time_at_home=network.time_at_home,
             covariates=table[COVARIATES],
             population=table.get(population),
-            region=table.get(region),
+            region=table[region].astype(str) if region else None,
             places=home,
             mapping=mapping,
             join=JoinReport(units),

@@ -36,8 +36,10 @@ def _split(study: Study, values: pd.Series, analysed: pd.Index) -> tuple[pd.Cate
     # Ties at the median go low, unless that would leave nobody high.
     high, signs = (own >= median, "<≥") if median == own.max() else (own > median, "≤>")
     codes, names = high.astype(int).where(own.notna(), -1), [f"low {name}", f"high {name}"]
-    cut = "\N{NO-BREAK SPACE}" + words.number(float(median))
-    in_full = [f"{side} ({sign}{cut})" for side, sign in zip(names, signs, strict=True)]
+    limits = [f"{sign}\N{NO-BREAK SPACE}{words.number(float(median))}" for sign in signs]
+    if own.nunique() == 2:
+        limits = [f"{value:g}" for value in (own.min(), own.max())]
+    in_full = [f"{side} ({limit})" for side, limit in zip(names, limits, strict=True)]
     return pd.Categorical.from_codes(codes, names), in_full
 
 

@@ -74,7 +74,7 @@ class Ipw(WeightingEstimator):
     @cached_property
     def score(self) -> np.ndarray:
         """The propensity score, as one column or none. The paper's forms have none."""
-        is_flexible = self.options.degree is None and self.options.weights == "entropy"
+        is_flexible = self.options.degree is None and not self.options.in_blocks
         return expected_exposure(self.design) if is_flexible else self.covariates[:, :0]
 
     def _of_covariates(self, kind: str) -> np.ndarray:

@@ -46,8 +46,9 @@ class NamedPolicy:
         if settings.regions:
             if not study.settings.columns.region:
                 raise InputError(f"{self._key}: `regions` needs `columns.region`.")
-            require_regions(study.inputs, settings.regions, self._key)
-            inside = study.inputs.places[study.inputs.in_regions(settings.regions)]
+            regions = study.region_codes(settings.regions)
+            require_regions(study.inputs, regions, self._key)
+            inside = study.inputs.places[study.inputs.in_regions(regions)]
             self._targets = self._targets.union(inside)
 
     def _places(self, ids: pd.Series) -> pd.Index:

@@ -253,13 +253,19 @@ class Study(output.Summarised):
             raise InputError(unknown("policy", name, self.policies))
         return self.policies[name].in_year(year)
 
+    def region_codes(self, regions: Sequence[str]) -> list[str]:
+        """As the tables have them. A region may also be given by its label."""
+        codes = self.inputs.latest(str(self.settings.columns.region)).dropna().unique()
+        by_label = {self.called(code): code for code in codes} | {code: code for code in codes}
+        return [by_label.get(region, region) for region in regions]
+
     def places_in(
         self, regions: Sequence[str], year: int | None = None, exposures: str | None = None
     ) -> pd.Index:
         """The places of some regions whose exposure is known, for a policy's `where`."""
         self.selection(year, exposures).require_regions_of_omitted()
         places = self.cross_section(year, exposures).places.index
-        return places[self.inputs.in_regions(regions)[places]]
+        return places[self.inputs.in_regions(self.region_codes(regions))[places]]
 
     # Fits and records.
 

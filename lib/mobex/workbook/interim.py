@@ -7,7 +7,7 @@ from collections.abc import Callable
 from mobex.workbook.progress import Progress
 
 # In multiples of the time that writing the report took.
-BETWEEN_REPORTS = 4
+BETWEEN_REPORTS = 6
 
 
 class Interim:
