@@ -4,6 +4,7 @@ import json
 import math
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter
@@ -46,14 +47,27 @@ def _frames(
     return table, pd.DataFrame(flows | {"weight": hours.ravel()}), pd.DataFrame(pairs)
 
 
+def _points(table: pd.DataFrame) -> geopandas.GeoSeries:
+    points = geopandas.points_from_xy(1e4 * table["east"], 1e4 * table["north"])
+    return geopandas.GeoSeries(points, table["id"].to_numpy(), crs="EPSG:5070")
+
+
 def _exposures(count: int) -> list[str]:
     return [f"w{j}" for j in range(count)]
 
 
 def simulated(
-    units: int, seed: int, spatial: bool = False, count: int = 5, rough: bool = False
+    units: int,
+    seed: int,
+    spatial: bool = False,
+    count: int = 5,
+    rough: bool = False,
+    mapped: bool = False,
 ) -> mobex.CrossSection:
-    """Five exposures by default, and 16 covariates: with G and tau, the paper's 27 predictors."""
+    """Five exposures by default, and 16 covariates: with G and tau, the paper's 27 predictors.
+
+    `spatial` data come with a list of neighbours or, if `mapped`, with points.
+    """
     table, flows, pairs = _frames(units, seed, spatial, count, rough)
     return mobex.CrossSection.from_frames(
         table,
@@ -63,7 +77,8 @@ def simulated(
         exposures=_exposures(count),
         covariates=COVARIATES,
         population="people",
-        neighbours=pairs if spatial else None,
+        neighbours=pairs if spatial and not mapped else None,
+        geometry=_points(table) if mapped else None,
     )
 
 
@@ -84,10 +99,6 @@ def panel_frames(units: int, years: int) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def roles(table: pd.DataFrame) -> dict[str, object]:
     """For from_frames, with a point on the map for each area."""
-    import geopandas
-
-    areas = table.drop_duplicates("id")
-    points = geopandas.points_from_xy(1e4 * areas["east"], 1e4 * areas["north"])
     return {
         "unit": "id",
         "outcome": "y",
@@ -96,7 +107,7 @@ def roles(table: pd.DataFrame) -> dict[str, object]:
         "population": "people",
         "region": "region",
         "per": 100,
-        "geometry": geopandas.GeoSeries(points, areas["id"].to_numpy(), crs="EPSG:5070"),
+        "geometry": _points(table.drop_duplicates("id")),
     }
 
 
@@ -104,7 +115,7 @@ def study_files(folder: Path, units: int) -> Path:
     """Such data as CSV files, with points for a map, and a study file for `basis`."""
     table, flows, _ = _frames(units, seed=6, spatial=False, count=5, rough=False)
     table = table.assign(
-        region=table["id"] * 40 // units, east=1000 * table["east"], north=1000 * table["north"]
+        region=table["id"] * 40 // units, east=1e4 * table["east"], north=1e4 * table["north"]
     )
     table.to_csv(folder / "areas.csv", index=False, float_format="%.6g")
     flows.to_csv(folder / "flows.csv", index=False, float_format="%.6g")

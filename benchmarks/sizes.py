@@ -11,13 +11,13 @@ def scaling(estimator: str, units: int, count: int, spatial: bool) -> Figures:
     def analyse(data: mobex.CrossSection) -> mobex.Effect:
         return mobex.fit(data, estimator, **options).effect(mobex.Shift(sd=0.02))
 
-    analyse(simulated(500, 0, spatial))
-    data = simulated(units, 5, spatial, count)
+    analyse(simulated(1500, 0, spatial, mapped=spatial))
+    data = simulated(units, 5, spatial, count, mapped=spatial)
     return {"seconds": timed(lambda: analyse(data))[0]}
 
 
 def compare() -> None:
-    """The ratio is the larger input's cost over the smaller's."""
+    """The ratio is the larger input's cost over the smaller's. Spatial fits have a map."""
     for estimator, spatial in [
         ("basis", False),
         ("basis", True),

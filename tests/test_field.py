@@ -53,6 +53,22 @@ def test_on_a_larger_map_it_loses_little():
     assert divergence < 0.005 * 800
 
 
+def test_noisy_areas_come_last_and_so_cost_less():
+    rng, size = np.random.default_rng(0), 800
+    places, weights = rng.normal(size=(size, 2)), rng.lognormal(0, 1.5, size)
+    graph = Graph(np.zeros((0, 2), int), places, np.ones(size, bool))
+    distance = squareform(pdist(places / np.sqrt(2 * places.var(axis=0).sum())))
+
+    def divergence(noise):
+        layout = field.layout_of(graph, np.arange(size), noise)
+        whitener = field.Whitener(field.Field(layout, weights), (1, 2, 9))
+        covariance = whitener.ratio * np.exp(-distance / field.RANGES[2]) + np.diag(1 / weights)
+        ratios = np.linalg.eigvals(whitener.products(np.eye(size)) @ covariance).real
+        return (ratios - 1 - np.log(ratios)).sum() / 2
+
+    assert divergence(1 / weights) < divergence(None) / 2
+
+
 def on_a_map(seed, n=500, reach=0.2, by_region=0.0, spread=1.0):
     """Areas crowd towards one corner, and exposure and errors follow distance."""
     rng, world = np.random.default_rng([seed, 2]), make_world(seed, n)
