@@ -205,6 +205,24 @@ def test_draws_of_u_have_the_conditional_covariance():
     np.testing.assert_allclose(np.cov(draws.T), 4 * (prior - gain @ prior), atol=0.08)
 
 
+def test_over_relaxed_draws_of_u_keep_that_distribution(monkeypatch):
+    rng, edges = np.random.default_rng(0), lattice_edges(3)
+    weights, y = rng.gamma(3, size=10), rng.normal(size=10)
+    icar, rows = Icar(edges, weights), Data.of(y, weights, np.zeros((1, 10)), np.array([0]))
+    chain = SpatialChain(
+        rows, Prior(1e-12, 4.0, 4.0, Prior.split_probabilities()), 1, rng, icar, 1.0
+    )
+    chain.cell, draws = 15, []
+    monkeypatch.setattr(chain, "_draw_variances", lambda left_over: None)
+    for sweeps in range(2, 100_000, 2):
+        chain.run_to(sweeps)
+        draws.append(chain.spatial_effects)
+    prior = icar.at(15).ratio * dense_covariance(edges, [range(9)], 10)
+    gain = prior @ np.linalg.inv(prior + np.diag(1 / weights))
+    np.testing.assert_allclose(np.mean(draws, axis=0), gain @ y, atol=0.02)
+    np.testing.assert_allclose(np.cov(draws, rowvar=False), 4 * (prior - gain @ prior), atol=0.15)
+
+
 def test_held_out_residuals_equal_refitting_without_each_block():
     rng = np.random.default_rng(0)
     x, y, weights, blocks = (

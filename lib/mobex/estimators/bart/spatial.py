@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from mobex.estimators.bart.sampler import Chain
+from mobex.estimators.bart.sampler import OVER_RELAXATION, Chain
 from mobex.estimators.bart.state import Data, Prior
 from mobex.estimators.icar import Icar
 
-# A draw of u costs several sweeps, and the trees take more than that to respond to one.
-SWEEPS_BETWEEN_DRAWS = 10
+# A draw of u costs about a sweep. Where u is strong, it holds the trees back, and is worth more.
+SWEEPS_IN_A_ROUND, SWEEPS_BESIDE_STRONG_EFFECTS = 10, 2
+STRONG_RATIO = 0.25
 
 
 class SpatialChain(Chain):
@@ -37,7 +38,9 @@ class SpatialChain(Chain):
 
     def run_to(self, sweeps: int) -> None:
         while self.sweeps < sweeps:
-            next_draw = (self.sweeps // SWEEPS_BETWEEN_DRAWS + 1) * SWEEPS_BETWEEN_DRAWS
+            is_strong = self.icar.at(self.cell).ratio > STRONG_RATIO
+            step = SWEEPS_BESIDE_STRONG_EFFECTS if is_strong else SWEEPS_IN_A_ROUND
+            next_draw = (self.sweeps // step + 1) * step
             super().run_to(min(sweeps, next_draw))
             if self.sweeps == next_draw:
                 self._draw_spatial_effects()
@@ -50,10 +53,9 @@ class SpatialChain(Chain):
         rate = (prior.sigma_df * prior.sigma_scale + squares) / 2
         return shape, rate, smoother.log_weight - shape * math.log(rate)
 
-    def _draw_spatial_effects(self) -> None:
-        """A joint Metropolis step on the cell and sigma, with u integrated out; then u."""
-        rng, rows = self.rng, self.data.rows
-        left_over = self.residuals.values[:rows] + self.spatial_effects
+    def _draw_variances(self, left_over: np.ndarray) -> None:
+        """A joint Metropolis step on the cell and sigma, with u integrated out."""
+        rng = self.rng
         cell = self.cell + int(rng.integers(-2, 3))
         if 0 <= cell < self.icar.cell_count:
             shape, rate, log_ratio = self._collapsed(cell, left_over)
@@ -63,6 +65,17 @@ class SpatialChain(Chain):
             log_ratio -= (spatial_variance - self.spatial_sd**2) / (2 * self.spatial_scale**2)
             if rng.standard_exponential() > -log_ratio:
                 self.cell, self.noise = cell, noise
-        self.spatial_effects = self.icar.at(self.cell).draw(rng, left_over, math.sqrt(self.noise))
+
+    def _draw_spatial_effects(self) -> None:
+        """Over-relaxed like the leaves, unless the variances have just moved without it."""
+        rows, carried, variances = self.data.rows, OVER_RELAXATION, (self.cell, self.noise)
+        left_over = self.residuals.values[:rows] + self.spatial_effects
+        if self.sweeps % SWEEPS_IN_A_ROUND == 0:
+            self._draw_variances(left_over)
+        if variances != (self.cell, self.noise):
+            carried = 0.0
+        sigma = math.sqrt((1 - carried**2) * self.noise)
+        fresh = self.icar.at(self.cell).draw(self.rng, (1 - carried) * left_over, sigma)
+        self.spatial_effects = carried * self.spatial_effects + fresh
         self.data.outcome[:rows] = self.outcome - self.spatial_effects
         self.residuals.values[:rows] = left_over - self.spatial_effects
