@@ -73,6 +73,7 @@ def test_a_year_runs_with_every_estimator(study, counties_folder, notebooks):
     assert effects["estimate"].notna().all()
     front = (study.out / "report" / "index.html").read_text()
     assert "Simulated" not in front
+    assert front.count("a propensity score from boosted trees") == 2
     # The primary estimate is of all years, and only one has been checked.
     assert "This report is incomplete" in front
     assert "If no confounder" not in front

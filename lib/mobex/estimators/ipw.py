@@ -35,6 +35,11 @@ class IpwOptions(Options):
         """The paper's logistic weights do not balance, and so keep to intervals from blocks."""
         return self.spatial_model == "blocks" or self.weights == "logistic"
 
+    @property
+    def wants_score(self) -> bool:
+        """A propensity score, which the paper's forms lack."""
+        return self.degree is None and not self.in_blocks
+
 
 class Features(NamedTuple):
     kind: str
@@ -73,9 +78,9 @@ class Ipw(WeightingEstimator):
 
     @cached_property
     def score(self) -> np.ndarray:
-        """The propensity score, as one column or none. The paper's forms have none."""
-        is_flexible = self.options.degree is None and not self.options.in_blocks
-        return expected_exposure(self.design) if is_flexible else self.covariates[:, :0]
+        """The propensity score, as one column or none."""
+        wanted = self.options.wants_score
+        return expected_exposure(self.design) if wanted else self.covariates[:, :0]
 
     def _of_covariates(self, kind: str) -> np.ndarray:
         columns = expand(self.bases[kind][1], self.covariates)

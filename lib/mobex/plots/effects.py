@@ -27,6 +27,7 @@ MARKERS = "oDs^vP"
 SHADES = (1.0, 0.7, 0.45)
 # How many intervals fit across the page.
 SLOTS = 60
+LONGEST_LINE = 64  # in characters
 
 
 def _styled(effects: pd.DataFrame, series: str) -> tuple[pd.DataFrame, list[Line2D]]:
@@ -93,6 +94,14 @@ def _legend(chart: Chart, rows: pd.DataFrame, handles: list[Line2D]) -> None:
         chart.legend(handles=handles, loc="outside upper left", ncols=min(len(handles), 5))
 
 
+def _on_two_lines(label: object) -> str:
+    """A subgroup by several columns has a name that would leave its interval no room."""
+    *first, last = str(label).split(", ")
+    return (
+        f"{', '.join(first)},\n{last}" if first and len(str(label)) > LONGEST_LINE else str(label)
+    )
+
+
 @figure
 def intervals(
     study: Study,
@@ -118,7 +127,7 @@ def intervals(
     for axes, (name, rows) in zip(chart.panels(len(groups), sharey=True), groups, strict=True):
         _draw(axes, scale, rows, reach=0.42, upright=False)
         axes.set(title=name, ylim=(len(names) - 0.5, -0.5))
-        axes.set_yticks(range(len(names)), names)
+        axes.set_yticks(range(len(names)), [_on_two_lines(name) for name in names])
     chart.supxlabel(f"{scale.title}, with 95% interval", size="medium")
     _legend(chart, effects, [])
     return chart

@@ -35,7 +35,8 @@ def _specifications(evidence: Evidence) -> Iterator[Check]:
     if conflicts := evidence.conflicts():
         choices = pd.concat(conflicts.values())["choice"].value_counts().index
         where = _in(len(conflicts), len(years))
-        yield Check(AGAINST, f"the sign turns{where}, with {examples(choices, 2)}")
+        named = " or with ".join([*choices[:2], "others"] if len(choices) > 2 else choices)
+        yield Check(AGAINST, f"the sign turns{where}, with {named}")
     elif len(rows):
         yield Check(
             PASSED, f"none of {rows['choice'].nunique()} specifications clearly turns the sign"

@@ -10,7 +10,7 @@ from mobex.base.output import Output
 from mobex.base.words import listed, span
 from mobex.core.caveats import caveats_of
 from mobex.core.panel import COMPARISONS
-from mobex.estimators import estimator_class, parse_options
+from mobex.estimators import estimator_class, expected_exposure, parse_options
 from mobex.prose.disclosure import screened
 from mobex.prose.notices import uses_blocks
 from mobex.prose.text import amounts_in_words, say, shift_in_words
@@ -80,7 +80,7 @@ def _mobility(study: Study) -> str:
     )
 
 
-def _estimator(study: Study, name: str, spatial: bool) -> str:
+def _estimator(study: Study, name: str, spatial: bool, areas: int) -> str:
     kind, options = estimator_class(name), parse_options(name, study.settings.options.get(name, {}))
     values, columns, more = options.model_dump(), study.settings.columns, []
     if "chains" in values:
@@ -88,6 +88,9 @@ def _estimator(study: Study, name: str, spatial: bool) -> str:
     is_weighted = values.get("precision_weights") and values.get("likelihood", "normal") == "normal"
     if is_weighted and (columns.population or columns.standard_error):
         more.append("precision weights")
+    has_score = areas >= expected_exposure.FEWEST_AREAS and len(columns.covariates) > 1
+    if has_score and getattr(options, "wants_score", False):
+        more.append("a propensity score from boosted trees")
     if spatial:
         in_blocks = uses_blocks(study, name)
         more.append("intervals from spatial blocks" if in_blocks else "spatial random effects")
@@ -114,7 +117,8 @@ def paragraph(study: Study, main_effects: pd.DataFrame) -> Output:
     covariates = listed([*map(study.called, study.settings.columns.covariates), "time at home"])
     shift = shift_in_words(study, study.exposure_sets[0])
     each = "each year" if rows["year"].nunique() > 1 else "the data"
-    models = listed([_estimator(study, name, spatial) for name, spatial in used.items()])
+    areas = rows["n"].max()
+    models = listed([_estimator(study, name, spatial, areas) for name, spatial in used.items()])
     return say(
         f"{_data(study, rows)} {_mobility(study)} We estimated the mean change in the outcome "
         f"from {shift}, at home and away, adjusting for {covariates}. {_gaps(study)} "

@@ -33,6 +33,11 @@ class BasisOptions(SamplerOptions):
     covariate_curves: bool = True
     spatial_model: SpatialModel = "distance"
 
+    @property
+    def wants_score(self) -> bool:
+        """A propensity score goes with the covariates' curves."""
+        return self.covariate_curves and not self.degree
+
 
 class Reduced(NamedTuple):
     """A regression as the sampler sees it, with the outcome in units of `scale`."""
