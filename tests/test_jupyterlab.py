@@ -1,13 +1,23 @@
 """The notebooks in a real JupyterLab, as a new user would try them."""
 
+import re
 import time
 
-import psutil
 import pytest
 from playwright.sync_api import expect
 
 from lab import JupyterLab, run_all
 from studies import small_demo
+
+# It notes the threads that the chains run in.
+LONG_FIT = """import sys, threading
+chains = set()
+threading.setprofile(lambda *_: (chains.add(threading.current_thread()), sys.setprofile(None)))
+try:
+    study.fit(2013, "bart", iterations=10**6, thin=1000)
+finally:
+    chains = [one for one in chains if one.name.startswith("ThreadPoolExecutor")]
+"""
 
 
 @pytest.fixture(scope="module")
@@ -81,17 +91,14 @@ def test_exploring_a_notebook(browser, lab):
     assert message.startswith("InputError: demo.yml: the year 1900 cannot be analysed")
     assert "Traceback" not in message
 
-    output = start_cell(
-        page,
-        -1,
-        "import os; print(os.getpid()); study.fit(2013, 'bart', iterations=10**6, thin=1000)",
-    )
-    expect(output).to_contain_text("bart: mixture, with mobility:   1%", timeout=240_000)
+    output = start_cell(page, -1, LONG_FIT)
+    under_way = re.compile(r"bart: mixture, with mobility: +[1-9]\d?%")
+    expect(output).to_contain_text(under_way, timeout=240_000)
     expect(output).to_contain_text("left")
-    kernel = psutil.Process(int(output.inner_text().split()[0]))
     do(page, "kernelmenu:interrupt")
     expect(output).to_contain_text("KeyboardInterrupt", timeout=2000)
     assert "%|" not in output.inner_text()
     time.sleep(0.5)
-    assert kernel.cpu_percent(1.0) < 10
+    left = run_cell(page, -1, "len(chains), sum(chain.is_alive() for chain in chains)")
+    assert "(2, 0)" in left.inner_text()
     page.close()
