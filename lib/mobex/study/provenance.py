@@ -10,7 +10,7 @@ from mobex.inputs.schema import Settings, read_settings
 # The code that a recorded number can depend on. Gains and percentages rest on rounded totals.
 CALCULATIONS = (
     *(f"{layer}/**/*.py" for layer in ("estimators", "core", "inputs", "simulate", "analyses")),
-    *("base/ids.py", "study/study.py", "study/named_policies.py"),
+    *("base/ids.py", "study/study.py", "study/geography.py", "study/named_policies.py"),
     *("prose/disclosure.py", "prose/scales.py"),
 )
 
