@@ -115,7 +115,7 @@ def study_files(folder: Path, units: int) -> Path:
     """Such data as CSV files, with points for a map, and a study file for `basis`."""
     table, flows, _ = _frames(units, seed=6, spatial=False, count=5, rough=False)
     table = table.assign(
-        region=table["id"] * 40 // units, east=1e4 * table["east"], north=1e4 * table["north"]
+        region=table["id"] * 40 // units, east=1000 * table["east"], north=1000 * table["north"]
     )
     table.to_csv(folder / "areas.csv", index=False, float_format="%.6g")
     flows.to_csv(folder / "flows.csv", index=False, float_format="%.6g")
