@@ -1,20 +1,29 @@
+import gc
 import os
 
 # Tests run in parallel already, and these matrices are too small to gain from threads.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# One folder for this process and the kernels, so that each model is compiled once.
+os.environ.setdefault("PYTENSOR_FLAGS", f"compiledir={os.path.expanduser('~/.pytensor/mobex')}")
+
 import shutil
+from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
 
 from lab import chromium
 from mobex.inputs import loading
+from mobex.workbook.backends import Local
 from studies import StudyFiles
 from worlds import make_world
 
+gc.set_threshold(20_000)  # as in the kernels of `mobex run`
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -25,6 +34,18 @@ SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 def no_study_in_memory():
     """Or else a test would skip the readers when the one before it had the same files."""
     loading._latest.clear()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_kernels():
+    """Commands that run in this process share their kernels, whose imports outlast a small run."""
+    with closing(Local(1)) as lasting:
+
+        def borrowed(capacity):
+            return SimpleNamespace(capacity=capacity, run=lasting.run, close=lambda: None)
+
+        with patch("mobex.workbook.runner.Local", borrowed):
+            yield
 
 
 @pytest.fixture(scope="session")

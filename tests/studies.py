@@ -14,14 +14,31 @@ from mobex.workbook import cli
 from worlds import make_world
 
 ROOT = Path(__file__).parents[1]
-SHORT_SUMMARY = """# %% tags=["parameters"]
-study = out = None
+OPENING = """# %% tags=["parameters"]
+study = out = {parameters}None
 
 # %%
 import mobex
 
-len(mobex.open_study(study, out).results.table("policy"))
+study = mobex.open_study(study, out)
 """
+# For tests of the runner, where figures would take nearly all of the time.
+SHORT_NOTEBOOKS = {
+    "01_data_prep": ("", "study"),
+    "05_main_effects": (
+        "year = estimator = ",
+        "fits = [study.fit(year, estimator, mobility=m) for m in (True, 'tau_only', False)]\n"
+        "rows = (fit.effects(study.shift(), average=fit.data.averages) for fit in fits)\n"
+        "study.record(mobex.combine(rows), 'main_effects')",
+    ),
+    "11_policy": (
+        "year = estimator = ",
+        "fit = study.fit(year, estimator)\n"
+        "rows = (fit.effects(study.policy(name, year)) for name in study.policies)\n"
+        "study.record(mobex.combine(rows), 'policy')",
+    ),
+    "13_summary": ("", "len(study.results.table('policy'))"),
+}
 
 
 class StudyFiles:
@@ -54,12 +71,18 @@ class StudyFiles:
         (self.folder / "study.yml").write_text(json.dumps(self.settings))
         return self.folder / "study.yml"
 
+    def with_short_notebooks(self, names=tuple(SHORT_NOTEBOOKS)):
+        (self.folder / "notebooks").mkdir(exist_ok=True)
+        for name in names:
+            parameters, code = SHORT_NOTEBOOKS[name]
+            path = self.folder / "notebooks" / f"{name}.py"
+            path.with_suffix(".ipynb").unlink(missing_ok=True)
+            path.write_text(f"{OPENING.format(parameters=parameters)}{code}\n")
+        return self
+
     def with_short_summary(self):
         """Where the front page is not under test: it takes longer than the rest of a small run."""
-        (self.folder / "notebooks").mkdir(exist_ok=True)
-        (self.folder / "notebooks/13_summary.ipynb").unlink(missing_ok=True)
-        (self.folder / "notebooks/13_summary.py").write_text(SHORT_SUMMARY)
-        return self
+        return self.with_short_notebooks(["13_summary"])
 
     def load(self):
         return mobex.load_study(self.write())

@@ -7,6 +7,9 @@ import pytest
 
 import mobex
 from studies import command
+from workbooks import run_notebook
+
+SETS = ["mixture", "pm25"]
 
 
 @pytest.fixture(scope="module")
@@ -50,17 +53,15 @@ def test_check_values(study):
     assert study.cross_section(2014).away["so4"]["01001"] == pytest.approx(2.33914, abs=1e-5)
 
 
-@pytest.mark.parametrize(
-    "notebooks",
-    [
-        ("main_effects", "panel_differencing", "robustness"),
-        pytest.param((), marks=pytest.mark.slow),
-    ],
-    ids=["those behind the conclusion", "all"],
-)
-def test_a_year_runs_with_every_estimator(study, counties_folder, notebooks):
-    chosen = [word for name in notebooks for word in ("--notebook", name)]
-    done = command("run", study.path, "--year", 2013, *chosen, "--out", study.out, cwd=study.folder)
+def test_next_years_pm25_seems_to_act_on_this_years_deaths(study):
+    run_notebook("robustness", study.path, year=2013, out=study.out)
+    doubts = {name: study.fit(2013, "basis", name).effect(study.shift(name)) for name in SETS}
+    assert ["a placebo is not null" in doubts[name].warning for name in SETS] == [False, True]
+
+
+@pytest.mark.slow
+def test_a_year_runs_with_every_estimator(study, counties_folder):
+    done = command("run", study.path, "--year", 2013, "--out", study.out, cwd=study.folder)
     assert done.returncode == 0, done.stderr
     effects = pd.read_csv(study.out / "effects.csv")
     panel = pd.read_parquet(counties_folder / "panel.parquet").query("year == 2013")

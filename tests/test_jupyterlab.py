@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from lab import JupyterLab, run_all
 from studies import small_demo
 
+expect.set_options(timeout=60_000)
+
 # It notes the threads that the chains run in.
 LONG_FIT = """import sys, threading
 chains = set()
@@ -49,6 +51,7 @@ def start_cell(page, index, source=None):
 
 
 def run_cell(page, index, source=None):
+    """Its output may be drawn a moment after it has run, so check that with `expect`."""
     output = start_cell(page, index, source)
     page.wait_for_function("window.ran", polling=100)
     return output
@@ -62,7 +65,7 @@ def test_a_control_redraws_and_its_figure_is_there_when_the_notebook_is_reopened
         before = sentence.inner_text(), picture.get_attribute("src")
         page.get_by_label(label, exact=True).select_option(option)
         expect(sentence).not_to_have_text(before[0], timeout=120_000)
-        expect(picture).not_to_have_attribute("src", before[1], timeout=60_000)
+        expect(picture).not_to_have_attribute("src", before[1])
     expect(page.locator(".python-call")).to_contain_text("region == 'NY'")
     fits = """images => images.every(image => image.getBoundingClientRect().right
         <= image.closest('.jp-Cell').getBoundingClientRect().right)"""
@@ -85,11 +88,11 @@ def test_exploring_a_notebook(browser, lab):
     page = lab.open(browser, "04_positivity")
     run_all(page)
     run_cell(page, 0)
-    assert "demo" in run_cell(page, -1, "study.name").inner_text()
+    expect(run_cell(page, -1, "study.name")).to_contain_text("demo")
 
-    message = run_cell(page, -1, "study.fit(1900, 'basis')").inner_text()
-    assert message.startswith("InputError: demo.yml: the year 1900 cannot be analysed")
-    assert "Traceback" not in message
+    message = run_cell(page, -1, "study.fit(1900, 'basis')")
+    expect(message).to_have_text(re.compile("^InputError: demo.yml: the year 1900 cannot be"))
+    expect(message).not_to_contain_text("Traceback")
 
     output = start_cell(page, -1, LONG_FIT)
     under_way = re.compile(r"bart: mixture, with mobility: +[1-9]\d?%")
@@ -97,8 +100,8 @@ def test_exploring_a_notebook(browser, lab):
     expect(output).to_contain_text("left")
     do(page, "kernelmenu:interrupt")
     expect(output).to_contain_text("KeyboardInterrupt", timeout=2000)
-    assert "%|" not in output.inner_text()
+    expect(output).not_to_contain_text("%|")
     time.sleep(0.5)
     left = run_cell(page, -1, "len(chains), sum(chain.is_alive() for chain in chains)")
-    assert "(2, 0)" in left.inner_text()
+    expect(left).to_contain_text("(2, 0)")
     page.close()

@@ -20,11 +20,15 @@ from worlds import EXPOSURES
 NOTEBOOKS = ["--notebook", "main_effects", "--notebook", "policy"]
 
 
-def small(files):
+def with_policy(files):
     files.table[EXPOSURES] += 5
     files.settings |= {"estimators": ["basis"]}
     files.settings["policies"] = {"cap": {"cap": {"a": 6}}}
-    return files.with_short_summary()
+    return files
+
+
+def small(files):
+    return with_policy(files).with_short_notebooks()
 
 
 def start(*arguments, cwd):
@@ -59,7 +63,7 @@ def run(files, *options):
 def finished(tmp_path_factory):
     files = small(StudyFiles(tmp_path_factory.mktemp("finished")))
     files.expected = run(files)
-    assert len(files.expected.splitlines()) > 40
+    assert len(files.expected.splitlines()) == 1 + 2 * (3 * 2 + 1)  # a header, and two years
     return files
 
 
@@ -103,7 +107,7 @@ def test_after_any_interruption_no_kernel_is_left_and_the_next_run_agrees(
 
 def test_a_full_disk_fails_loudly_and_costs_nothing(files, finished):
     def nearly_full():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
     options = [*NOTEBOOKS, "--out", "out"]
     done = command_in_a_shell(
@@ -152,15 +156,16 @@ def test_a_cluster_that_loses_a_worker_agrees_with_a_local_run(files, finished):
     assert (files.folder / "out" / "effects.csv").read_text() == finished.expected
 
 
-def test_a_new_policy_reruns_only_its_notebook_and_refits_nothing(files, finished):
-    shutil.copytree(finished.folder / "out", files.folder / "out")
+def test_a_new_policy_reruns_only_its_notebook_and_refits_nothing(files):
+    with_policy(files).with_short_summary().settings["years"] = 2002
+    run(files)
 
     def stamps():
         paths = [*files.folder.glob("out/executed/*.ipynb"), *files.folder.glob("out/fits/*.nc")]
         return {path.stem: path.stat().st_mtime_ns for path in paths}
 
     before = stamps()
-    small(files).settings["policies"]["cut"] = {"scale": {"b": 0.95}}
+    files.settings["policies"]["cut"] = {"scale": {"b": 0.95}}
     assert ",cut," in run(files)
     changed = {name.split("-")[0] for name, stamp in stamps().items() if before.get(name) != stamp}
     assert changed == {"11_policy", "13_summary"}

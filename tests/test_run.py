@@ -51,12 +51,13 @@ def test_effects_csv_holds_every_estimate_once(out):
     assert (headline["ess"].isna() == headline["estimator"].isin(["ipw", "dr"])).all()
 
 
-def test_results_do_not_depend_on_jobs(folder, out):
+def test_results_do_not_depend_on_jobs(folder, out, files):
     options = ["--year", 2013, "--notebook", "main_effects", "--jobs", 1, "--out", "alone"]
-    assert command("run", "study.yml", *options, cwd=folder).returncode == 0
+    elsewhere = files.with_short_summary().folder
+    assert command("run", folder / "study.yml", *options, cwd=elsewhere).returncode == 0
     lines = (out / "effects.csv").read_text().splitlines()
     expected = [line for line in lines if line.startswith("main_effects,2013")]
-    alone = (folder / "alone" / "effects.csv").read_text().splitlines()[1 : len(expected) + 1]
+    alone = (elsewhere / "alone" / "effects.csv").read_text().splitlines()[1 : len(expected) + 1]
     # But for the warnings, which there owe something to the robustness notebook.
     assert [line.split(",")[:20] for line in alone] == [line.split(",")[:20] for line in expected]
 

@@ -180,7 +180,7 @@ def test_estimates_with_the_same_labels_are_refused(study):
 
 def test_a_whole_run_drops_the_fits_that_nothing_uses(files):
     files.settings |= {"estimators": ["basis"], "years": 2002, "exposures": {"one": ["a"]}}
-    files.with_short_summary().settings["options"] = {"basis": {"iterations": 200}}
+    files.with_short_notebooks().settings["options"] = {"basis": {"iterations": 200}}
     study, fits = files.load(), files.folder / "outputs" / "small" / "fits"
     for degree in (2, 3):
         study.fit(2002, "basis", degree=degree)

@@ -7,7 +7,7 @@ import xarray as xr
 
 from mobex.base import progress
 from mobex.base.digests import SAMPLING, code_digest
-from mobex.core.contrasts import contrast
+from mobex.core.contrasts import Average, Part, contrast
 from mobex.core.cross_section import CrossSection
 from mobex.core.policies import Shift
 from mobex.estimators.convergence import Diagnostics
@@ -42,23 +42,22 @@ def of_cross_section(model: OutcomeModel, data: CrossSection) -> xr.DataTree:
         return next(model.sample())
     with_away = model.design.has_away
 
-    def total(trace: xr.DataTree) -> np.ndarray:
+    def draws(trace: xr.DataTree, part: Part, average: Average) -> np.ndarray:
+        return model.contrast(trace, contrast(data, MONITORED, part, average, with_away=with_away))
+
+    def omega(trace: xr.DataTree) -> np.ndarray:
         if "omega" not in trace["posterior"]:
-            draws = model.contrast(trace, contrast(data, MONITORED, with_away=with_away))
-            trace["posterior/omega"] = xr.DataArray(draws, dims=("chain", "draw"))
+            total = draws(trace, "total", "units")
+            trace["posterior/omega"] = xr.DataArray(total, dims=("chain", "draw"))
         return trace["posterior/omega"].to_numpy()
 
     def parts(trace: xr.DataTree) -> Iterator[np.ndarray]:
         for average in data.averages:
-            whole, at_home = (
-                contrast(data, MONITORED, part, average, with_away=with_away)
-                for part in ("total", "direct")
-            )
-            yield (both := total(trace) if average == "units" else model.contrast(trace, whole))
+            yield (total := omega(trace) if average == "units" else draws(trace, "total", average))
             if with_away:
-                yield (direct := model.contrast(trace, at_home))
-                yield both - direct
+                yield (direct := draws(trace, "direct", average))
+                yield total - direct
 
     trace = until_converged(model, parts)
-    total(trace)
+    omega(trace)
     return trace

@@ -10,11 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
-from sklearn.ensemble import HistGradientBoostingRegressor
-from threadpoolctl import threadpool_limits
 
 from mobex.base.errors import UnsupportedShiftError
-from mobex.estimators.bart.binning import Binning
+from mobex.estimators import boosting
 from mobex.estimators.design import Contrast, Exposures
 from mobex.estimators.ipw import Features, Ipw, IpwOptions
 from mobex.estimators.linear import Regression, standardised, weighted_gram, whitening
@@ -25,7 +23,6 @@ from mobex.estimators.splines import COVARIATE_KNOTS, Basis, expand
 # Few and shallow: they only mend what the splines miss, and their steps add noise to a small shift.
 BOOSTING = {"max_depth": 3, "learning_rate": 0.1, "min_samples_leaf": 20}
 BOOSTING |= {"max_iter": 200, "early_stopping": True, "n_iter_no_change": 5}
-MOST_BINS = 255
 
 
 class DoublyRobustOptions(IpwOptions):
@@ -71,25 +68,22 @@ class DoublyRobust(Ipw):
         return np.hstack([*(expand(bases, values) for values in state), covariates])
 
     @cached_property
-    def _binnings(self) -> list[Binning]:
-        return [Binning(column) for column in self.design.predictors(self.design.observed).T]
+    def _bins(self) -> boosting.Bins:
+        return boosting.Bins(self.design.predictors(self.design.observed))
 
     def _predictors(self, state: Exposures) -> np.ndarray:
         """In bins, once for all folds."""
-        pairs = zip(self._binnings, self.design.predictors(state).T, strict=True)
-        return np.transpose([binning(column).clip(max=MOST_BINS - 1) for binning, column in pairs])
+        return self._bins(self.design.predictors(state))
 
     def _boosted(
         self, predictors: np.ndarray, residuals: np.ndarray, weights: np.ndarray
     ) -> Callable[[np.ndarray], np.ndarray]:
         """Trees for what the splines leave, for as many rounds as help on a held-out fifth."""
         scale, held = residuals.std() or 1.0, np.arange(len(residuals)) % 5 == 0
-        # In single precision, so that a change of units or of origin gives the very same trees.
-        x, y, weights = (v.astype(np.float32) for v in (predictors, residuals / scale, weights))
-        trees = HistGradientBoostingRegressor(**BOOSTING, max_bins=MOST_BINS, random_state=0)
+        x, y = predictors, residuals / scale
         validation = {"X_val": x[held], "y_val": y[held], "sample_weight_val": weights[held]}
-        trees.fit(x[~held], y[~held], weights[~held], **validation)
-        return lambda others: float(scale) * trees.predict(others)
+        trees = boosting.Trees(BOOSTING, x[~held], y[~held], weights[~held], **validation)
+        return lambda others: float(scale) * trees(others)
 
     @cached_property
     def _outcome_models(self) -> list[tuple[np.ndarray, Callable[[np.ndarray], np.ndarray] | None]]:
@@ -124,6 +118,10 @@ class DoublyRobust(Ipw):
             predicted[rows] += trees(predictors[rows]) if trees else 0.0
         return predicted
 
+    @cached_property
+    def _predicted(self) -> np.ndarray:
+        return self._predict(self.design.observed)
+
     def _held_out_tilt(self, features: Features, contrast: Contrast) -> np.ndarray:
         """w after less w before, for each unit, from weights that were fitted without it."""
         folds, tilt = self._fold[contrast.rows], np.zeros(len(contrast.rows))
@@ -145,11 +143,8 @@ class DoublyRobust(Ipw):
         rows, shares = contrast.rows, contrast.shares
         features, weights = self._balance(contrast)
         tilt = self._held_out_tilt(features, contrast)
-        # Trees this small lose more to OpenMP's threads than they gain.
-        with threadpool_limits(1, "openmp"):
-            before, after, observed = (
-                self._predict(state)[rows] for state in (*contrast[:2], self.design.observed)
-            )
+        observed = self._predicted[rows]
+        before, after = (self._predict(state)[rows] for state in contrast[:2])
         residuals = self.outcome[rows] - observed
         estimate = float(shares @ (after - before + tilt * residuals))
         if self._spatial:

@@ -6,17 +6,20 @@ exposure, so one more column takes up much of them (Hahn, Murray and Carvalho, 2
 
 import numpy as np
 from cachetools import LRUCache, cached
-from threadpoolctl import threadpool_limits
 
 from mobex.base.digests import digest
-from mobex.estimators.bart.binning import Binning
+from mobex.estimators import boosting
 from mobex.estimators.design import TIME_AT_HOME, Design
 from mobex.estimators.linear import standardised, varies
 
 # With fewer areas, trees find little that the curves have not.
 FEWEST_AREAS = 1000
-FOLDS, MOST_BINS = 3, 255
+FOLDS = 3
 BOOSTING = {"max_depth": 5, "max_iter": 40, "learning_rate": 0.2, "early_stopping": False}
+
+
+def is_worthwhile(areas: int, covariates: int) -> bool:
+    return areas >= FEWEST_AREAS and covariates > 1
 
 
 def expected_exposure(design: Design) -> np.ndarray:
@@ -26,7 +29,7 @@ def expected_exposure(design: Design) -> np.ndarray:
     """
     covariates = design.covariates[:, [name != TIME_AT_HOME for name in design.covariate_names]]
     covariates, order = covariates[:, varies(covariates)], np.argsort(design.rank)
-    if len(order) < FEWEST_AREAS or covariates.shape[1] < 2:
+    if not is_worthwhile(*covariates.shape):
         return np.zeros((len(order), 0))
     exposure = standardised(design.observed.home).mean(axis=1)
     return _cross_fitted(covariates[order], exposure[order])[design.rank, None]
@@ -35,14 +38,9 @@ def expected_exposure(design: Design) -> np.ndarray:
 @cached(LRUCache(48), key=digest)
 def _cross_fitted(covariates: np.ndarray, exposure: np.ndarray) -> np.ndarray:
     """No area's own exposure is in its prediction, or else that would hold a part of the effect."""
-    from sklearn.ensemble import HistGradientBoostingRegressor
-
-    # In bins and in single precision, so that a change of units gives the very same trees.
-    bins = np.transpose([Binning(own)(own).clip(max=MOST_BINS - 1) for own in covariates.T])
-    target, predicted = exposure.astype(np.float32), np.empty(len(exposure))
+    bins = boosting.Bins(covariates)(covariates)
+    predicted = np.empty(len(exposure))
     for fold in range(FOLDS):
         held = np.arange(len(exposure)) % FOLDS == fold
-        trees = HistGradientBoostingRegressor(**BOOSTING, max_bins=MOST_BINS, random_state=0)
-        with threadpool_limits(1, "openmp"):
-            predicted[held] = trees.fit(bins[~held], target[~held]).predict(bins[held])
+        predicted[held] = boosting.Trees(BOOSTING, bins[~held], exposure[~held])(bins[held])
     return predicted

@@ -36,8 +36,8 @@ class IpwOptions(Options):
         return self.spatial_model == "blocks" or self.weights == "logistic"
 
     @property
-    def wants_score(self) -> bool:
-        """A propensity score, which the paper's forms lack."""
+    def adjusts_flexibly(self) -> bool:
+        """With a propensity score, which the paper's forms lack."""
         return self.degree is None and not self.in_blocks
 
 
@@ -79,7 +79,7 @@ class Ipw(WeightingEstimator):
     @cached_property
     def score(self) -> np.ndarray:
         """The propensity score, as one column or none."""
-        wanted = self.options.wants_score
+        wanted = self.options.adjusts_flexibly
         return expected_exposure(self.design) if wanted else self.covariates[:, :0]
 
     def _of_covariates(self, kind: str) -> np.ndarray:

@@ -41,16 +41,13 @@ class SamplerOptions(Options):
         iterations = self.iterations or default.iterations
         burn_in = min(default.burn_in, iterations // 2) if self.burn_in is None else self.burn_in
         thin = self.thin or max(1, default.thin * iterations // default.iterations)
+        yield Schedule(iterations, burn_in, thin)
         if self.iterations:
-            yield Schedule(iterations, burn_in, thin)
             return
         # Each keeps a subset of the draws before it, so a chain can run on and reuse them.
-        for doublings in range(MOST_DOUBLINGS + 1):
-            yield Schedule(iterations << doublings, burn_in << doublings, thin << doublings)
-            if doublings < MOST_DOUBLINGS:
-                yield Schedule(
-                    3 * (iterations << doublings) // 2, burn_in << doublings, thin << doublings
-                )
+        for factor in (2**doublings for doublings in range(MOST_DOUBLINGS)):
+            yield Schedule(3 * factor * iterations // 2, factor * burn_in, 2 * factor * thin)
+            yield Schedule(2 * factor * iterations, 2 * factor * burn_in, 2 * factor * thin)
 
     @model_validator(mode="after")
     def _keeps_some_draws(self) -> Self:

@@ -139,6 +139,15 @@ def sample_quietly(
         logger.setLevel(level)
 
 
+def _sample_with_numba(model: "pm.Model", schedule: Schedule, count: int, seed: int) -> Any:
+    """As PyMC 6 does. C takes twice as long to compile, and without a compiler PyMC 5 crawls."""
+    import pytensor
+
+    with pytensor.config.change_flags(cxx=""):
+        numba = {"mode": "NUMBA"}
+        return sample_quietly(model, schedule, count, seed, target_accept=0.9, compile_kwargs=numba)
+
+
 def thinned(result: Any, name: str, schedule: Schedule) -> np.ndarray:
     return result["posterior"][name].to_numpy()[:, np.array(schedule.kept) - schedule.burn_in - 1]
 
@@ -226,9 +235,7 @@ class PymcBasis(BasisModel):
             first, second = self.required_variables
             raise InputError(f"`model` must return a PyMC model with `{first}` and `{second}`.")
         for schedule in self.options.schedules():
-            result = sample_quietly(
-                model, schedule, self.options.chains, self.seed, target_accept=0.9
-            )
+            result = _sample_with_numba(model, schedule, self.options.chains, self.seed)
             groups = self.trace_of(result, schedule)
             groups["posterior"] = groups["posterior"].assign_coords(term=self.terms.names())
             groups["posterior"].attrs["diverging"] = float(

@@ -88,8 +88,8 @@ def _estimator(study: Study, name: str, spatial: bool, areas: int) -> str:
     is_weighted = values.get("precision_weights") and values.get("likelihood", "normal") == "normal"
     if is_weighted and (columns.population or columns.standard_error):
         more.append("precision weights")
-    has_score = areas >= expected_exposure.FEWEST_AREAS and len(columns.covariates) > 1
-    if has_score and getattr(options, "wants_score", False):
+    has_score = expected_exposure.is_worthwhile(areas, len(columns.covariates))
+    if has_score and getattr(options, "adjusts_flexibly", False):
         more.append("a propensity score from boosted trees")
     if spatial:
         in_blocks = uses_blocks(study, name)
@@ -123,9 +123,8 @@ def paragraph(study: Study, main_effects: pd.DataFrame) -> Output:
         f"{_data(study, rows)} {_mobility(study)} We estimated the mean change in the outcome "
         f"from {shift}, at home and away, adjusting for {covariates}. {_gaps(study)} "
         f"We fitted {each} by {models}. {_primary(study)}Intervals are 95%. These are "
-        "effects "
-        "on areas, and need not hold for individuals; they are causal only if no confounder was "
-        f"missed. The method is that of \N{LEFT DOUBLE QUOTATION MARK}{PAPER}"
+        "effects on areas, and need not hold for individuals; they are causal only if no "
+        f"confounder was missed. The method is that of \N{LEFT DOUBLE QUOTATION MARK}{PAPER}"
         f"\N{RIGHT DOUBLE QUOTATION MARK}. We used mobex {version('mobex')} (the mobex "
         f"developers; MIT licence), with seed {study.settings.seed}."
     )

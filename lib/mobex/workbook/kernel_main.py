@@ -3,6 +3,7 @@
 It imports nothing of mobex, so that it is watching from its first moment.
 """
 
+import gc
 import os
 import sys
 import threading
@@ -20,6 +21,8 @@ if __name__ == "__main__":
     parent = int(sys.argv.pop(1))
     if os.name == "posix":  # On Windows, ipykernel's own watch is sound.
         threading.Thread(target=_follow, args=[parent], daemon=True).start()
+    # At Python's default, a sixth of the time that imports and figures take goes to collecting.
+    gc.set_threshold(20_000)
     # This folder's modules must not shadow any others.
     del sys.path[0]
     # As in mobex's command.

@@ -34,8 +34,8 @@ class BasisOptions(SamplerOptions):
     spatial_model: SpatialModel = "distance"
 
     @property
-    def wants_score(self) -> bool:
-        """A propensity score goes with the covariates' curves."""
+    def adjusts_flexibly(self) -> bool:
+        """With the covariates' curves and a propensity score, which the paper's forms lack."""
         return self.covariate_curves and not self.degree
 
 
@@ -80,7 +80,7 @@ class BasisModel(OutcomeModel):
         self, design: Design, options: BasisOptions, seed: int, terms: Terms | None = None
     ) -> None:
         super().__init__(design, options, seed)
-        self.terms = terms or Terms(design, options.degree, options.covariate_curves)
+        self.terms = terms or Terms(design, options.degree, options.adjusts_flexibly)
         shared = np.full_like(self.terms.exposure, gibbs.SHARED)
         deviations = self.terms.exposure if options.shrinkage else np.full_like(shared, gibbs.FLAT)
         self.groups = np.concatenate([shared, deviations]) if design.has_away else shared

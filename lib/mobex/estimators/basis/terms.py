@@ -33,7 +33,8 @@ def _can_curve(covariates: np.ndarray) -> np.ndarray:
 class Terms:
     """One basis for each exposure, fitted on W and frozen for G, for shifts and across years."""
 
-    def __init__(self, design: Design, degree: int | None, covariate_curves: bool = False) -> None:
+    def __init__(self, design: Design, degree: int | None, flexibly: bool = False) -> None:
+        """To adjust `flexibly` is to have the covariates' curves and a propensity score."""
         self.design, home = design, design.observed.home
         pooled = home if design.earlier is None else np.vstack([home, design.earlier.home])
         self.bases = [Basis(column, degree) for column in pooled.T]
@@ -44,7 +45,7 @@ class Terms:
         # Which exposure each of beta's coefficients belongs to.
         self.exposure = np.repeat(np.arange(len(self.bases)), [basis.size for basis in self.bases])
         self.linear = np.flatnonzero(np.diff(self.exposure, prepend=-1))  # their first, each
-        self.has_curves = covariate_curves and not degree and design.earlier is None
+        self.has_score = self.has_curves = flexibly and design.earlier is None
         if self.has_curves:
             self.has_curves = len(home) >= ROWS_PER_CURVE * _can_curve(design.covariates).sum()
 
@@ -58,9 +59,9 @@ class Terms:
 
     @cached_property
     def adjusting(self) -> Design:
-        """The design, with those columns as its covariates. With curves goes a propensity score."""
+        """The design, with those columns and any propensity score as its covariates."""
         columns = self.of_covariates(self.design.covariates)
-        if self.has_curves:
+        if self.has_score:
             columns = np.hstack([columns, expected_exposure(self.design)])
         return dataclasses.replace(self.design, covariates=columns)
 
