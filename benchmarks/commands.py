@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -48,14 +48,17 @@ def command(
     return {"seconds": seconds, "first": first, "cpu": sum(cpu.values()), "memory": peak / 1e6}
 
 
-def compare_national_study() -> None:
-    # 68 fits of two chains each, with a chain on each core.
-    yardstick = 68 * bartz_fit_seconds()
-    with tempfile.TemporaryDirectory() as out:
-        run = ["mobex", "run", "params/paper.yml", "--out", out]
+def compare_national_study(years: int = 17) -> None:
+    """For the last so many of the paper's years."""
+    # The paper has four fits a year. Each has two chains, with one on each core.
+    yardstick = 4 * years * bartz_fit_seconds()
+    with tempfile.TemporaryDirectory() as folder:
+        study, text = Path(folder, "paper.yml"), (ROOT / "params" / "paper.yml").read_text()
+        study.write_text(f"{text}years: {2017 - years}-2016\n")
+        run = ["mobex", "run", study, "--out", Path(folder, "out")]
         first = command(*run, *(word for name in FIRST_FIVE for word in ("--notebook", name)))
         row(
-            f"paper.yml, 01 to 05 and the summary in {first['memory']:,.0f} MB, s (68 bartz fits)",
+            f"01 to 05 and the summary in {first['memory']:,.0f} MB, s ({4 * years} bartz fits)",
             first["seconds"],
             yardstick,
         )
@@ -77,9 +80,9 @@ def _in_jupyterlab(study: Path, notebook: str) -> Figures:
         return {"seconds": time.monotonic() - start}
 
 
-def compare_ways_in() -> None:
+def compare_ways_in(sizes: Sequence[int] = (400, 3000, PAPER_UNITS, 300_000)) -> None:
     """Each way starts from the files, with no stored fit."""
-    for units in (400, 3000, PAPER_UNITS, 300_000):
+    for units in sizes:
         with tempfile.TemporaryDirectory() as name:
             folder, areas = Path(name), f"{units:,} areas"
             study, notebook = study_files(folder, units), "05_main_effects"

@@ -2,6 +2,7 @@
 
 import argparse
 import platform
+from functools import partial
 from importlib.metadata import version
 
 import commands
@@ -24,6 +25,7 @@ PARTS = {
     "ways-in": commands.compare_ways_in,
     "demo": commands.compare_demo,
     "national": commands.compare_national_study,
+    "national-short": partial(commands.compare_national_study, years=4),
     "coverage": planted.compare,
     "long-run": planted_panel.compare,
 }

@@ -137,7 +137,7 @@ tables.estimates(study, divided, ["estimator", "exposures"], "part")
 
 # %%
 on_people = effects.query("scale == 'outcome' and average == 'people' and part == 'total'")
-tables.estimates(study, on_people, ["estimator", "exposures"], "model")
+tables.estimates(study, on_people, ["estimator", "exposures"], "model", subject="Over people")
 
 # %%
 ratios = effects.query("scale == 'ratio'")

@@ -61,7 +61,7 @@ plots.comparisons(study, quoted)
 
 # %%
 display(findings.comparisons(study, quoted), notices.unsupported_comparisons(study, unsupported))
-tables.estimates(study, quoted, ["series"], "exposures", tables.quoted_scale(study, quoted))
+tables.comparisons(study, quoted)
 
 # %% [markdown]
 # - **Between areas** compares their means over the years. Any lasting difference between clean and

@@ -95,8 +95,8 @@ for case in cases:
 # Flows come from samples, and often from other people than those studied. Here time at home,
 # exposure away, or both get random noise, and the basis model is solved again each time. Look at
 # how far the boxes drift from the dashed line, compared with the width of the intervals above. It
-# is done for `basis` in the study's last year, unless `noise` says otherwise. (The paper's
-# figure 16.)
+# is done for the Bayesian regression in the study's last year, unless `noise` says otherwise.
+# (The paper's figure 16.)
 
 # %%
 noisy = pd.DataFrame()

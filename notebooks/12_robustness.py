@@ -11,9 +11,9 @@
 #
 # How far can the headline be trusted? Another analyst could reasonably have chosen differently.
 # This page changes one choice at a time, looks for effects that should not be there, and checks the
-# model against the data. It uses `basis`, which is quick to fit again. Every exposure set
-# gets the specifications and the placebos, and the headline one the rest. The summary has the last
-# word, since it also weighs the other years.
+# model against the data. It uses the Bayesian regression, which is quick to fit again.
+# Every exposure set gets the specifications and the placebos, and the headline one the rest. The
+# summary has the last word, since it also weighs the other years.
 
 # %% tags=["parameters"]
 study = "params/demo.yml"  # the study file

@@ -130,7 +130,7 @@ findings.comparisons(study, quoted)
 # The rest of this page is for a small shift in pollution, which stays within the data, and fits
 # each year apart. Several methods are used. A result on which they agree does not hinge on the form
 # of one model, but they share their covariates, so their agreement is no test for confounding. Nor
-# are the years independent confirmations, since the same areas recur. (The paper's figure 9.)
+# are the years independent confirmations, since the same areas recur.
 
 # %%
 display(notices.estimators(effects["estimator"].unique()))
@@ -161,53 +161,55 @@ checks.self_check(study, study.results.table("self_check", study.years[-1]))
 # ## Does mobility change the answer?
 #
 # There are three estimates side by side. Where the middle one, which adjusts for time at home but
-# ignores the air away, is close to the left one, exposure away adds little. (The paper's figure 2.)
+# ignores the air away, is close to the left one, exposure away adds little.
 
 # %%
-display(plots.across_years(study, headline_totals, "model", panels=["exposures", "estimator"]))
-tables.estimates(study, headline_totals, ["year", "estimator"], "model")
+about = {"subject": "With and without mobility"}
+display(checks.mobility_over_years(study, robustness))
+display(plots.across_years(study, headline_totals, "model", ["exposures", "estimator"], **about))
+tables.estimates(study, headline_totals, ["year", "estimator"], "model", **about)
 
 # %% [markdown]
-# Any other exposure sets follow, each fitted without the others. (The paper's figure 15.)
+# Any other exposure sets follow, each fitted without the others.
 
 # %%
 for name in other_sets:
-    rows = totals[totals["exposures"] == name]
+    rows, about = totals[totals["exposures"] == name], {"subject": study.called(name)}
     display(heading(study.called(name)), findings.all_years(study, effects, name))
     display(verdict.conclusion(study, evidence, name, primary.of_set(summary, name)))
-    display(plots.across_years(study, rows, "model", panels=["exposures", "estimator"]))
-    display(tables.estimates(study, rows, ["year", "estimator"], "model"))
+    display(plots.across_years(study, rows, "model", ["exposures", "estimator"], **about))
+    display(tables.estimates(study, rows, ["year", "estimator"], "model", **about))
 
 # %% [markdown] tags=["needs-outcome", "needs-neighbours"]
 # ## Do neighbours change the answer?
 #
 # An estimate that moves far once neighbours are allowed for was resting on broad regional patterns,
-# which many things besides pollution share. (The paper's figure 12.)
+# which many things besides pollution share.
 
 # %%
-neighbours = spatial.labelled(recorded("spatial"))
-display(plots.across_years(study, neighbours, "series", panels=["estimator"]))
-tables.estimates(study, neighbours, ["year", "estimator"], "series")
+neighbours, about = spatial.labelled(recorded("spatial")), {"subject": "Neighbours"}
+display(plots.across_years(study, neighbours, "series", ["estimator"], **about))
+tables.estimates(study, neighbours, ["year", "estimator"], "series", **about)
 
 # %% [markdown] tags=["needs-outcome"]
 # ## Could confounding explain it?
 #
 # The intervals below allow for an unmeasured confounder as strong as a measured covariate: on
-# average; by the plain benchmark; and in the worst case, which may have no bound. The last two take
-# whichever covariate gives most. (The paper's figures 10 and 11.)
+# average; by the plain benchmark, which takes it to act just as that covariate does; and in the
+# worst case, which may have no bound. The last two take whichever covariate gives most.
 
 # %%
-confounded = sensitivity.labelled(evidence.sensitivity)
-display(plots.across_years(study, confounded, "series", panels=["estimator", "exposures"]))
-tables.estimates(study, confounded, ["exposures", "year", "estimator"], "series")
+confounded, about = sensitivity.labelled(evidence.sensitivity), {"subject": "Confounding"}
+display(plots.across_years(study, confounded, "series", ["estimator", "exposures"], **about))
+tables.estimates(study, confounded, ["exposures", "year", "estimator"], "series", **about)
 
 # %% [markdown] tags=["needs-panel_lags"]
-# Changes between two years are free of confounders that stay the same. (The paper's figure 5.)
+# Changes between two years are free of confounders that stay the same.
 
 # %%
-by_lag = panel.by_lag(panels).query("mobility")
-display(plots.across_years(study, by_lag, "series", panels=["exposures"]))
-display(tables.estimates(study, by_lag, ["exposures", "year"], "series"))
+by_lag, about = panel.by_lag(panels).query("mobility"), {"subject": "Pairs of years"}
+display(plots.across_years(study, by_lag, "series", ["exposures"], **about))
+display(tables.estimates(study, by_lag, ["exposures", "year"], "series", **about))
 findings.panels(study, panels)
 
 # %% [markdown] tags=["needs-outcome"]
@@ -215,25 +217,25 @@ findings.panels(study, panels)
 #
 # A group that ranks high year after year is the more credible. High and low are either side of that
 # year's median, which the page on subgroups gives. The table has each year's own first and last
-# group, and the difference between them. (The paper's figure 3.)
+# group, and the difference between them.
 
 # %%
-groups = recorded("gate")
+groups, about = recorded("gate"), {"subject": "Subgroups"}
 display(notices.skipped(study, ["subgroups"]), plots.ranks(study, gate.ranks(groups)))
-display(plots.across_years(study, gate.extremes(groups), "series", panels=["estimator"]))
+display(plots.across_years(study, gate.extremes(groups), "series", ["estimator"], **about))
 differences = groups.query("variant == 'difference'").assign(series="difference")
-tables.estimates(study, differences, ["estimator", "year", "group"], "series")
+tables.estimates(study, differences, ["estimator", "year", "group"], "series", **about)
 
 # %% [markdown] tags=["needs-outcome", "needs-mixture"]
 # ## Which pollutants?
 #
-# Each is shifted alone, and then each named group, while the rest stay as they are. (The paper's
-# figure 4.)
+# Each is shifted alone, and then each named group, while the rest stay as they are.
 
 # %%
-parts = recorded("components")
-display(plots.across_years(study, parts, "estimator", panels=["exposures", "policy"]))
-tables.estimates(study, parts, ["exposures", "policy", "year"], "estimator")
+parts, about = recorded("components"), {"subject": "Each pollutant"}
+parts = parts.assign(shifted=parts["policy"])
+display(plots.across_years(study, parts, "estimator", ["exposures", "shifted"], **about))
+tables.estimates(study, parts, ["exposures", "shifted", "year"], "estimator", **about)
 
 # %% [markdown] tags=["needs-outcome"]
 # ## What would the policies do?
@@ -262,8 +264,8 @@ plots.gap_trends(study, gaps)
 # %% [markdown]
 # ## Where people spend their time
 #
-# Mobility can matter only as far as people leave home (the paper's figure 13), and as far as the
-# air that they go to is different (figures 1 and 14).
+# Mobility can matter only as far as people leave home, and as far as the air that they go to is
+# different.
 
 # %%
 at_home = travel.time_at_home(study)
@@ -281,7 +283,7 @@ plots.exposure_trends(study, study.results.table("exposures"))
 
 # %% [markdown] tags=["needs-outcome"]
 # Errors in the flows matter little if the estimate stays near the dashed line when noise is added
-# to them. (The paper's figure 16.)
+# to them.
 
 # %% tags=["needs-outcome"]
 plots.noisy_mobility(study, study.results.table("noisy_mobility", study.years[-1]))

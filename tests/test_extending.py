@@ -67,7 +67,7 @@ def test_an_estimator_from_the_docs_appears_and_is_labelled_rightly(files, least
     files.settings |= {"estimators": ["basis", "ols"], "neighbours": "borders.csv", "years": 2002}
     files.settings["subgroups"] = ["zone"]
     text = run_notebook("main_effects", files.write()).text
-    assert "ols: areas taken as independent" in text
+    assert "By ols, areas are taken as independent" in text
     assert "By ols, with mobility" in text
     assert "By ols" in run_notebook("gate", files.write()).text
     assert "does not apply to ols" in run_notebook("spatial", files.write()).text

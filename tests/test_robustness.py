@@ -240,10 +240,11 @@ def test_scales_and_methods_follow_the_settings(files):
     yearly = mobex.combine(study.fit(y, "basis").effects(study.shift()) for y in study.years)
     pooled = scales.with_percent(study, pooling.estimate(study, yearly, yearly[:0]), yearly)
     rows = pooled.set_index("scale")["estimate"]
-    home = study.cross_section().home["a"]
+    ranges = [np.ptp(study.cross_section(y).home["a"].quantile([0.25, 0.75])) for y in study.years]
+    assert study.slope().per == {"a": pytest.approx(np.mean(ranges))}
     assert rows["outcome"] == pytest.approx(yearly["estimate"].mean())
     assert rows["per_unit"] == pytest.approx(rows["outcome"] / study.shift().by["a"])
-    assert rows["per_iqr"] == pytest.approx(rows["per_unit"] * np.ptp(home.quantile([0.25, 0.75])))
+    assert rows["per_iqr"] == pytest.approx(rows["per_unit"] * np.mean(ranges))
     # The mean outcome is rounded, to one area's worth at most, so as to give none of them away.
     baseline, exact = 100 * rows["outcome"] / rows["percent"], files.table["y"][120:].mean()
     assert 1e-9 < abs(baseline / exact - 1) < 0.5 / 120

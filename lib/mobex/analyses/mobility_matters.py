@@ -18,6 +18,8 @@ from mobex.core.mobility import ExposureMapping
 from mobex.core.policies import Policy
 from mobex.estimators.design import adjacency
 
+OVERALL = f"{MODELS[True]} minus {MODELS[False]}"
+
 
 def differences(models: list[Linearised], policy: Policy) -> dict[str, Effect]:
     """Between each two of the models in `MODELS`, fitted to the same data; mobility's comes first.

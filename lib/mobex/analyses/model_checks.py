@@ -47,7 +47,7 @@ def most_influential(main: Linearised, policy: Policy) -> pd.Series:
 def influence(main: Linearised, policy: Policy) -> pd.DataFrame:
     """One row on those areas together."""
     data, top = main.fit.data, most_influential(main, policy)
-    row = {"areas": len(top), "share_of_areas": len(top) / len(data), "moves_estimate": top.sum()}
+    row = {"areas": len(top), "share_of_areas": len(top) / len(data)}
     row["share_of_noise"] = (top**2).sum() / (main.influence(policy) ** 2).sum()
     if data.population is not None:
         row["relative_size"] = data.population[top.index].mean() / data.population.mean()

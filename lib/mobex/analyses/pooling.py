@@ -11,7 +11,6 @@ from mobex.analyses.linearised import Linearised
 from mobex.analyses.stacking import pooled_row
 from mobex.core import effects
 from mobex.core.caveats import Caveat
-from mobex.core.cross_section import CrossSection
 from mobex.core.effects import Effect
 from mobex.core.policies import Policy, Shift
 from mobex.estimators.protocols import Weighted
@@ -63,13 +62,13 @@ class _Quote(NamedTuple):
         return Shift(by=amounts, name=self.probe.name)
 
 
-def _quotes(shift: Shift, data: CrossSection) -> list[_Quote]:
-    ranges = data.home.quantile(0.75) - data.home.quantile(0.25)
-    steps = STEP * ranges.where(ranges > 0, data.home.std())
-    quotes = [_Quote("outcome", shift, 1.0)]
-    if (ranges > 0).all():
-        quotes.append(_Quote("per_iqr", Shift(by=steps.to_dict()), 1 / STEP))
-    return quotes + [_Quote("per_unit", Shift(by={n: s}, name=n), 1 / s) for n, s in steps.items()]
+def _quotes(study: Study, exposures: str) -> list[_Quote]:
+    steps = STEP * study.ranges(exposures)
+    return [
+        _Quote("outcome", study.shift(exposures), 1.0),
+        _Quote("per_iqr", Shift(by=steps.to_dict()), 1 / STEP),
+        *(_Quote("per_unit", Shift(by={n: s}, name=n), 1 / s) for n, s in steps.items()),
+    ]
 
 
 def estimate(study: Study, yearly: pd.DataFrame, checks: pd.DataFrame) -> pd.DataFrame:
@@ -84,11 +83,7 @@ def estimate(study: Study, yearly: pd.DataFrame, checks: pd.DataFrame) -> pd.Dat
             caveats.append(Caveat("years_disagree"))
         if set(years) - effects.by_year(checks[checks["exposures"] == name]).keys():
             caveats.append(Caveat("unchecked"))
-        quotes, sections, parts = (
-            _quotes(study.shift(name), study.cross_section(years[-1], name)),
-            [],
-            [],
-        )
+        quotes, sections, parts = _quotes(study, name), [], []
         for year in years:
             model = Linearised(study.fit(year, "basis", name))
             sections.append(model.fit.data)

@@ -75,3 +75,8 @@ ESTIMATORS = {
     ),
     "pymc-bart": Introduction("trees in PyMC", "the model of trees, sampled by other software"),
 }
+
+
+def with_both_names(estimator: str) -> str:
+    """Such as `weighting (ipw)`."""
+    return f"{ESTIMATORS[estimator].name} ({estimator})" if estimator in ESTIMATORS else estimator

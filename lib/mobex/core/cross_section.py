@@ -288,7 +288,7 @@ class CrossSection(output.Summarised):
     def _variables(self) -> dict[str, str]:
         has_outcome = self.outcome.name not in self.home
         return {
-            "Outcome": self.called(self.outcome.name) if has_outcome else "none",
+            "Outcome column": self.called(self.outcome.name) if has_outcome else "none",
             "Exposures": ", ".join(map(self.called, self.home)),
             "Covariates": ", ".join(map(self.called, self.covariates)) or "none",
         }

@@ -1,7 +1,7 @@
 """From origin-destination flows to time at home (tau) and exposure away (G); section 2.2."""
 
 import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,10 @@ class Network:
     never_home: pd.Index  # those of them without a home-to-home flow
     travel: sparse.csr_array  # (places, places): shares of time away, with an empty diagonal
     outflow: pd.Series  # each origin's total weight
+    # The last mapping, after its units and places. A study's years often share all three.
+    _latest: list[tuple[pd.Index, pd.Index, ExposureMapping]] = field(
+        default_factory=list, init=False, repr=False, compare=False
+    )
 
     @classmethod
     def from_flows(cls, flows: pd.DataFrame) -> "Network":
@@ -68,6 +72,13 @@ class Network:
         Shares are renormalised over those places. A unit whose residents reach none of them
         maps to itself, so that G = W and dG = dW.
         """
+        for its_units, its_places, mapping in self._latest:
+            if units.equals(its_units) and places.equals(its_places):
+                return mapping
+        self._latest[:] = [(units, places, mapping := self._mapping(units, places))]
+        return mapping
+
+    def _mapping(self, units: pd.Index, places: pd.Index) -> ExposureMapping:
         column = places.get_indexer(self.places)
         trips = self.travel[self.places.get_indexer(units)]
         reached, unknown = trips @ (column >= 0), trips @ (column < 0)

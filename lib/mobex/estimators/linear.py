@@ -67,9 +67,12 @@ class Regression:
         self.freedom = size - self.rank
 
     def _centred(self, values: np.ndarray) -> np.ndarray:
-        # In place: a national panel's columns take hundreds of megabytes a copy.
-        centred = (self._averaging @ values)[self.levels]
-        np.subtract(values, centred, out=centred)
+        if self._averaging.shape[0] == 1:
+            centred = values - self._shares @ values
+        else:
+            # In place: a national panel's columns take hundreds of megabytes a copy.
+            centred = (self._averaging @ values)[self.levels]
+            np.subtract(values, centred, out=centred)
         np.multiply(centred.T, self.root_weights, out=centred.T)
         return centred
 

@@ -14,10 +14,10 @@ from mobex.analyses.primary import FULL
 from mobex.base.output import Output
 from mobex.core.caveats import caveats_of
 from mobex.plots.chart import Chart, figure
-from mobex.plots.theme import INK, PLACE_COLOURS, colour_of
+from mobex.plots.theme import INK, PLACE_COLOURS, colour_of, ratio_scale
 from mobex.prose import abstract
 from mobex.prose.names import of_estimator
-from mobex.prose.tables import BY, quoted_scale, with_models
+from mobex.prose.tables import BY, captioned, quoted_scale, with_models
 from mobex.prose.text import amounts_in_words, is_in_doubt
 from mobex.study.doubts import SPECIFICATION
 from mobex.study.outcome_scale import OutcomeScale
@@ -75,6 +75,8 @@ def _draw(
         scale.null, color="#888888", linewidth=0.9, zorder=1
     )
     axes.grid(False, axis="x" if upright else "y")
+    if scale.null == 1 and not upright and (rows["lower"].dropna() > 0).all():
+        ratio_scale(axes)
 
 
 def _legend(chart: Chart, rows: pd.DataFrame, handles: list[Line2D]) -> None:
@@ -143,24 +145,26 @@ def comparisons(study: Study, quoted: pd.DataFrame, *, ax: Any = None) -> Chart 
 
 @figure
 def main_estimates(study: Study, summary: pd.DataFrame) -> Chart:
-    """From `primary.estimate`: each pollutant's effect, from the crude model to the full one."""
+    """From `primary.estimate`: each pollutant's effect, from the crude model to the full one.
+
+    Each exposure set has a panel, since their amounts, and so their effects, differ in size.
+    """
     rows, handles = _styled(abstract.lines(study, summary), "column")
-    line, exposures = pd.factorize(rows["exposure"])
     is_full = rows["variant"] == FULL
-    rows = rows.assign(
-        position=line + 0.7 * ((rows["slot"] + 0.5) / len(handles) - 0.5),
-        shade=np.where(is_full, 1.0, 0.45),
-    )
+    rows = rows.assign(shade=np.where(is_full, 1.0, 0.45))
     for handle in handles:
         handle.set_alpha(1.0 if handle.get_label() in set(rows["column"][is_full]) else 0.45)
-    scale, height = quoted_scale(study, rows), 1.7 + 0.14 * len(rows)
-    chart = Chart(
-        study, f"{scale.title} for each pollutant, from the crude model to the full one", height
-    )
-    axes = chart.subplots()
-    _draw(axes, scale, rows, 0.4 / len(handles), upright=False)
-    axes.set_yticks(range(len(exposures)), exposures)
-    axes.set(ylim=(len(exposures) - 0.5, -0.5), xlabel=f"{scale.title}, with 95% interval")
+    scale, sets = quoted_scale(study, rows), rows.groupby("exposures", sort=False)
+    description = f"{scale.title} for each pollutant, from the crude model to the full one"
+    chart = Chart(study, description, 1.3 + 0.4 * len(sets) + 0.14 * len(rows))
+    panels = chart.subplots(len(sets), squeeze=False, height_ratios=list(sets.size()))[:, 0]
+    for axes, (_, own) in zip(panels, sets, strict=True):
+        line, exposures = pd.factorize(own["exposure"])
+        own = own.assign(position=line + 0.7 * ((own["slot"] + 0.5) / len(handles) - 0.5))
+        _draw(axes, scale, own, 0.4 / len(handles), upright=False)
+        axes.set_yticks(range(len(exposures)), exposures)
+        axes.set_ylim(len(exposures) - 0.5, -0.5)
+    panels[-1].set_xlabel(f"{scale.title}, with 95% interval")
     _legend(chart, rows, handles)
     return chart
 
@@ -172,6 +176,7 @@ def across_years(
     series: str,
     panels: list[str],
     scale: OutcomeScale | None = None,
+    subject: str = "",
 ) -> Chart:
     """Figures 2 to 5, 9 to 12 and 15: the series side by side in each year, in a grid of panels."""
     scale, effects = scale or study.scale, with_models(effects)
@@ -184,7 +189,7 @@ def across_years(
     down = math.ceil(len(groups) / across)
     across = math.ceil(len(groups) / down)
     description = f"{scale.title} by year and {BY.get(series, series)}, with 95% intervals"
-    chart = Chart(study, description, max(3.7, 1 + 2.2 * down))
+    chart = Chart(study, captioned(subject, description), max(3.7, 1 + 2.2 * down))
     grid = chart.wrapped_panels(len(groups), across, sharey=True)
     for axes, (labels, rows) in zip(grid, groups, strict=True):
         _draw(axes, scale, rows, reach=0.55 * step, upright=True)

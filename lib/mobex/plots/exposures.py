@@ -126,9 +126,9 @@ def gap_trends(study: Study, gaps: pd.DataFrame) -> Chart | Output:
         rows = rows[rows["more_exposed"].isin(pair) & rows["less_exposed"].isin(pair)]
         signs = rows["more_exposed"].map(dict(zip(pair, (1, -1), strict=True)))
         for place, colour in {"home": PLACE_COLOURS["at home"], "experienced": PALETTE[1]}.items():
-            years = rows["year"].astype(int)
+            years = rows["year"].astype(int) - min(study.settings.lags)
             axes.plot(years, signs * rows[place], "o-", color=colour, ms=3, label=HEADINGS[place])
-        axes.set(title=" less ".join(pair), xlabel="Year", ylabel=study.label(exposure))
+        axes.set(title=" less ".join(pair), xlabel="Year of exposure", ylabel=study.label(exposure))
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     chart.legend(*grid[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
     return chart

@@ -48,7 +48,9 @@ def confounding_contours(study: Study, confounders: pd.DataFrame) -> Chart:
 @figure
 def noisy_mobility(study: Study, replicates: pd.DataFrame) -> Chart:
     """Figure 16: the estimates under each level of noise, against the one without."""
-    chart = Chart(study, "Box plots of the estimate under noise in tau, in G and in both", 3.4)
+    chart = Chart(
+        study, "The estimate with noise in time at home, in exposure away, and in both", 3.4
+    )
     values = replicates.assign(estimate=replicates["estimate"] * study.scale.factor)
     for axes, kind in zip(chart.panels(len(KINDS), sharey=True), KINDS, strict=True):
         rows = values[values["noise_in"] == kind]

@@ -6,8 +6,9 @@ from typing import Any
 import matplotlib as mpl
 import seaborn as sns
 from matplotlib import font_manager
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter, NullLocator
 
 from mobex.estimators import REGISTRY
 
@@ -67,6 +68,15 @@ def plain_log_ticks(axis: Axis) -> None:
     """Matplotlib's own are TeX, which this theme does not parse."""
     axis.set_major_formatter("{x:,.0f}")
     axis.set_minor_formatter(NullFormatter())
+
+
+def ratio_scale(axes: Axes) -> None:
+    """Ratios lie across on a log scale, where a half is as far from one as double is."""
+    axes.set_xscale("log")
+    if (axes.dataLim.xmax / axes.dataLim.xmin) < 10:
+        axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_locator(NullLocator())
 
 
 def without_font(text: str) -> list[str]:

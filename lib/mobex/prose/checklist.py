@@ -47,8 +47,10 @@ def _specifications(evidence: Evidence) -> Iterator[Check]:
     if failed:
         named = examples(pd.concat(failed)["choice"].unique(), 2)
         yield Check(AGAINST, f"a placebo is not null{_in(len(failed), len(years))} ({named})")
-    elif count := doubts.with_role(evidence.checks, doubts.PLACEBO)["choice"].nunique():
-        yield Check(PASSED, f"{count} placebos are null" if count > 1 else "the placebo is null")
+    elif len(tried := doubts.with_role(evidence.checks, doubts.PLACEBO)):
+        count = tried["choice"].nunique()
+        text = f"{count} placebos are null" if count > 1 else "the placebo is null"
+        yield Check(PASSED, f"{text}, allowing for chance" if excludes_zero(tried).any() else text)
 
 
 def _yearly_estimates(evidence: Evidence, primary: pd.Series) -> Iterator[Check]:
@@ -78,12 +80,14 @@ def _other_comparisons(study: Study, evidence: Evidence, primary: pd.Series) -> 
 
 
 def _assumptions(evidence: Evidence, primary: pd.Series) -> Iterator[Check]:
-    rows = evidence.sensitivity
-    rows = rows[(rows["variant"] == "benchmark") & (rows["estimator"] == primary["estimator"])]
+    own = evidence.sensitivity[evidence.sensitivity["estimator"] == primary["estimator"]]
+    rows, worst = (own[own["variant"] == name] for name in ("benchmark", "worst_case"))
     if len(rows) and direction(primary):
         confounder = "a confounder as strong as a measured covariate"
         if count := (~excludes_zero(rows)).sum():
             yield Check(AGAINST, f"{confounder} could explain it{_in(count, len(rows))}")
+        elif not excludes_zero(worst).all():
+            yield Check(UNSETTLED, f"{confounder} could explain it, but only in the worst case")
         else:
             yield Check(PASSED, f"{confounder} would not explain it")
     if len(evidence.positivity):
@@ -95,9 +99,10 @@ def _assumptions(evidence: Evidence, primary: pd.Series) -> Iterator[Check]:
     if len(planted := evidence.self_check):
         holds = checks.intervals_hold(planted).all()
         share = planted["coverage"].mean() if holds else planted["coverage"].min()
-        yield Check(
-            PASSED if holds else AGAINST, f"intervals hold a planted effect {share:.0%} of the time"
-        )
+        text = f"intervals hold a planted effect {share:.0%} of the time"
+        if len(planted) > 1:
+            text += ", over all years" if holds else ", in the worst year"
+        yield Check(PASSED if holds else AGAINST, text)
 
 
 def of(study: Study, evidence: Evidence, primary: pd.Series) -> list[Check]:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mobex.analyses.mobility_matters import OVERALL
 from mobex.base import words
-from mobex.base.output import Output
+from mobex.base.output import NOTHING, Output
 from mobex.core.caveats import caveats_of
 from mobex.core.effects import excludes_zero
 from mobex.core.positivity import EDGE, MOST_BEYOND_EDGE
@@ -16,6 +17,8 @@ from mobex.prose.tables import laid_out, numbers
 from mobex.prose.text import quote, say
 from mobex.study import doubts
 from mobex.study.study import Study
+
+MOST_YEARS_QUOTED = 3
 
 
 @screened
@@ -28,7 +31,7 @@ def positivity(study: Study, checks: pd.DataFrame) -> Output:
         verdict = (
             f"Estimates of these parts extrapolate, and should not be trusted: {', '.join(failed)}."
             if len(failed)
-            else f"No part of the effect passes the limit of {MOST_BEYOND_EDGE:.0%}."
+            else f"A warning takes {MOST_BEYOND_EDGE:.0%} of areas, at home or away."
         )
         sentences.append(
             f"{study.called(name)}: the whole shift puts {worst.iloc[0]:.1%} of areas beyond the "
@@ -135,7 +138,7 @@ def placebos(study: Study, checks: pd.DataFrame) -> Output:
     """From all of one year's checks."""
     sentences, any_failed = [], False
     for name, rows in checks.groupby("exposures", sort=False):
-        failed, tried = doubts.failed_controls(rows), len(doubts.with_role(rows, doubts.PLACEBO))
+        failed, tried = doubts.failed_controls(rows), doubts.with_role(rows, doubts.PLACEBO)
         any_failed |= bool(len(failed))
         if len(failed):
             names = words.listed(list(failed["choice"]))
@@ -143,9 +146,15 @@ def placebos(study: Study, checks: pd.DataFrame) -> Output:
                 f"{study.called(name)}: these should be null and are not: {names}. That is a sign "
                 "of confounding."
             )
-        elif tried:
+        elif len(borderline := tried[excludes_zero(tried)]):
             sentences.append(
-                f"{study.called(name)}: no placebo differs from zero, of {tried} tried."
+                f"{study.called(name)}: the interval just excludes zero for "
+                f"{words.listed(list(borderline['choice']))}. Among {len(tried)} placebos that can "
+                "be chance, so it does not count against the estimate."
+            )
+        elif len(tried):
+            sentences.append(
+                f"{study.called(name)}: no placebo differs from zero, of {len(tried)} tried."
             )
     if "next_year" not in set(checks["variant"]):
         sentences.append("Next year's exposure: skipped, because the tables do not have it.")
@@ -181,14 +190,33 @@ def mobility(study: Study, checks: pd.DataFrame) -> Output:
 
 
 @screened
+def mobility_over_years(study: Study, checks: pd.DataFrame) -> Output:
+    """From the robustness checks of any number of years."""
+    gaps = doubts.with_role(checks, "difference")
+    gaps = gaps[gaps["group"] == OVERALL]
+    if gaps.empty:
+        return NOTHING
+    each = [
+        quote(row, study.scale.factor) + ("" if pd.isna(row["year"]) else f" in {row['year']}")
+        for _, row in gaps.tail(MOST_YEARS_QUOTED).iterrows()
+    ]
+    clear = excludes_zero(gaps).sum()
+    reading = "more than noise" if clear else "within noise"
+    if clear and len(gaps) > 1:
+        reading += f" in {clear} of the {len(gaps)} years"
+    return say(
+        f"By {of_estimator('basis')}, allowing for mobility changes the estimate by "
+        f"{words.listed(each)}, in {study.scale.label}. That is {reading}."
+    )
+
+
+@screened
 def influence(study: Study, summary: pd.DataFrame) -> Output:
     """From `model_checks.influence`."""
     row = summary.iloc[0]
-    moved = words.number(row["moves_estimate"] * study.scale.factor, 2)
     text = (
         f"The {row['areas']:,.0f} most influential areas are {row['share_of_areas']:.1%} of all, "
-        f"and carry {row['share_of_noise']:.0%} of the estimate's noise. Together they move it by "
-        f"about {moved} {study.scale.label}."
+        f"and carry {row['share_of_noise']:.0%} of the estimate's noise."
     )
     if "relative_size" in row:
         text += f" Their mean population is {row['relative_size']:.1f} times that of all areas."
@@ -203,17 +231,18 @@ def self_check(study: Study, found: pd.DataFrame) -> Output:
         words.number(study.scale.factor * row[key], 2)
         for key in ("detectable_total", "detectable_spillover", "expected_spillover")
     )
+    when = "" if pd.isna(row["year"]) else f" in {row['year']}"
     sentences = [
-        f"In {row['data_sets']} simulated outcomes on this study's own areas, the 95% interval "
-        f"held the planted effect {row['coverage']:.0%} of the time."
+        f"In {row['data_sets']} simulated outcomes on this study's own areas{when}, the 95% "
+        f"interval held the planted effect {row['coverage']:.0%} of the time."
         + ("" if intervals_hold(row) else " That is too seldom: take the intervals as too narrow."),
         f"For the study's shift, the smallest total effect that it would detect four times in five "
         f"is {total} {label}, and the smallest spillover is {spillover}.",
     ]
     if not row["spillover_can_be_settled"]:
         sentences.append(
-            "These data cannot settle the spillover: were the air away twice as harmful as at "
-            f"home, it would be at most {expected}."
+            f"These data cannot settle the spillover{when}: were the air away twice as harmful as "
+            f"at home, it would be at most {expected}."
         )
     return say(*sentences, kind="finding" if intervals_hold(row) else "caution")
 

@@ -13,8 +13,14 @@ from mobex.study.study import Study
 HEADINGS = {"home": "at home", "away": "away", "experienced": "as experienced"}
 
 
+def _exposure_years(study: Study, outcome_year: float) -> str:
+    return words.span(study.exposure_years(int(outcome_year)))
+
+
 def _shown(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.assign(exposure=rows["exposure"].map(study.label)).rename(columns=HEADINGS)
+    years = rows["year"].map(lambda year: _exposure_years(study, year), na_action="ignore")
+    rows = rows.assign(exposure=rows["exposure"].map(study.label), year=years)
+    return rows.rename(columns=HEADINGS | {"year": "year of exposure"})
 
 
 @screened
@@ -50,7 +56,7 @@ def widest_gaps(study: Study, gaps: pd.DataFrame) -> list[str]:
             f"travel {'reverses it' if row['change'] < -1 else change}."
         )
     if year := last["year"].fillna(0).max():
-        sentences.insert(0, f"These are the gaps for {year:.0f}.")
+        sentences.insert(0, f"These are the gaps in the air of {_exposure_years(study, year)}.")
     if lacking := last["areas_without_counts"].max():
         sentences.append(f"They leave out {lacking:,} areas that lack a head count for some group.")
     return sentences

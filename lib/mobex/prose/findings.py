@@ -97,25 +97,18 @@ def all_years(study: Study, effects: pd.DataFrame, exposures: str) -> Output:
 
 @screened
 def pooled(study: Study, rows: pd.DataFrame) -> Output:
-    """From `pooling.estimate`."""
-    rows = rows[rows["variant"] == "pooled"]
+    """From `pooling.estimate`, for the study's shift. The main table has the larger amounts."""
+    rows = rows[(rows["variant"] == "pooled") & rows["scale"].isin(["outcome", "percent"])]
     if rows.empty:
         return NOTHING
-    amounts = {"per_iqr": "an interquartile range more of each"}
     is_percent, (short, footnote) = rows["scale"] == "percent", without_shared_caveats(rows)
     factors = is_percent.map({True: 1.0, False: study.scale.factor})
     units = is_percent.map({True: "% of the mean outcome", False: study.scale.label})
-    labels = rows[["exposures"]].copy()
-    labels["for"] = [
-        f"1 {study.settings.units.get(name, 'unit')} more of {study.called(name)}"
-        if scale == "per_unit"
-        else amounts.get(scale, "the study's shift")
-        for scale, name in zip(rows["scale"], rows["policy"], strict=True)
-    ]
+    labels = rows[["exposures"]]
     export = labels.join(numbers(rows, factors, units))
     changes = [quote(row, factors[place]) for place, row in short.iterrows()]
     frame = labels.assign(change=changes, **{"in": units}, truth=export.get("truth"))
-    title = "The mean of the yearly effects by Bayesian regression, with 95% intervals"
+    title = "The mean of the shift's yearly effects by Bayesian regression, with 95% intervals"
     return laid_out(study, frame, title, export=export, footnote=footnote)
 
 
@@ -248,9 +241,12 @@ def cross_check(study: Study, effects: pd.DataFrame, pairs: dict[str, str]) -> O
         error = np.sqrt(sum(row["sd"] ** 2 / row["ess"] for row in (ours, theirs)))
         size = f"{gap / error:.1f} Monte Carlo errors; under about three is agreement"
         if np.isnan(error):
-            size = f"{gap / ours['sd']:.1f} of {pair[0]}'s posterior SDs"
-        both = " and ".join(f"{n} gives {quote(rows.loc[n], study.scale.factor)}" for n in pair)
-        sentences.append(f"{both}. They differ by {size}.")
+            size = f"{gap / ours['sd']:.1f} posterior SDs"
+        both = " and ".join(
+            f"{of_estimator(name)} gives {quote(rows.loc[name], study.scale.factor)}"
+            for name in pair
+        )
+        sentences.append(f"For the study's shift, {both}. They differ by {size}.")
     return say(*sentences)
 
 

@@ -12,13 +12,15 @@ from mobex.core.caveats import caveats_of
 from mobex.core.panel import COMPARISONS
 from mobex.estimators import estimator_class, expected_exposure, parse_options
 from mobex.prose.disclosure import screened
+from mobex.prose.names import of_estimator
 from mobex.prose.notices import uses_blocks
 from mobex.prose.text import amounts_in_words, say, shift_in_words
 from mobex.study.study import Study
 
 PAPER = (
-    "A Spatial Interference Approach to Account for Mobility in Air Pollution Studies with "
-    "Multivariate Continuous Treatments"
+    "Shin and colleagues, \N{LEFT DOUBLE QUOTATION MARK}A Spatial Interference Approach to "
+    "Account for Mobility in Air Pollution Studies with Multivariate Continuous Treatments"
+    "\N{RIGHT DOUBLE QUOTATION MARK} (arXiv:2305.14194)"
 )
 
 
@@ -80,6 +82,14 @@ def _mobility(study: Study) -> str:
     )
 
 
+def _spatial_form(study: Study, name: str) -> str:
+    if "weights" not in estimator_class(name).can:
+        return "spatial random effects"
+    if uses_blocks(study, name):
+        return "intervals from spatial blocks"
+    return "the outcome less a regression's spatial random effects"
+
+
 def _estimator(study: Study, name: str, spatial: bool, areas: int) -> str:
     kind, options = estimator_class(name), parse_options(name, study.settings.options.get(name, {}))
     values, columns, more = options.model_dump(), study.settings.columns, []
@@ -92,21 +102,24 @@ def _estimator(study: Study, name: str, spatial: bool, areas: int) -> str:
     if has_score and getattr(options, "adjusts_flexibly", False):
         more.append("a propensity score from boosted trees")
     if spatial:
-        in_blocks = uses_blocks(study, name)
-        more.append("intervals from spatial blocks" if in_blocks else "spatial random effects")
+        more.append(_spatial_form(study, name))
     description = kind.description(options) or name
     return f"{description} ({'; '.join(more)})" if more else description
 
 
 def _primary(study: Study) -> str:
-    """Each of its sentences ends with a space."""
-    if not primary.is_of_all_years(study):
-        return ""
-    scale = "the log of the rate" if study.settings.outcome.per else "the outcome"
+    how = f"by {of_estimator(primary.estimator(study))}"
+    if primary.is_of_all_years(study):
+        scale = "the log of the rate" if study.settings.outcome.per else "the outcome"
+        how += (
+            f", from one model of all years with a level for each year and straight lines for "
+            f"{scale}, and uses only {COMPARISONS[study.settings.primary]}"
+        )
+    elif len(study.years) > 1:
+        how += f", in {study.years[-1]}"
     return (
-        f"The primary estimate is from one model of all years, with a level for each year and "
-        f"straight lines for {scale}, and uses only {COMPARISONS[study.settings.primary]}. "
-        f"It is quoted for {amounts_in_words(study)}, by extending the slope. "
+        f"The primary estimate is {how}. It is quoted for {amounts_in_words(study)}, at home and "
+        "away, by extending the slope."
     )
 
 
@@ -120,11 +133,10 @@ def paragraph(study: Study, main_effects: pd.DataFrame) -> Output:
     areas = rows["n"].max()
     models = listed([_estimator(study, name, spatial, areas) for name, spatial in used.items()])
     return say(
-        f"{_data(study, rows)} {_mobility(study)} We estimated the mean change in the outcome "
-        f"from {shift}, at home and away, adjusting for {covariates}. {_gaps(study)} "
-        f"We fitted {each} by {models}. {_primary(study)}Intervals are 95%. These are "
-        "effects on areas, and need not hold for individuals; they are causal only if no "
-        f"confounder was missed. The method is that of \N{LEFT DOUBLE QUOTATION MARK}{PAPER}"
-        f"\N{RIGHT DOUBLE QUOTATION MARK}. We used mobex {version('mobex')} (the mobex "
-        f"developers; MIT licence), with seed {study.settings.seed}."
+        f"{_data(study, rows)} {_mobility(study)} We adjusted for {covariates}. {_gaps(study)} "
+        f"{_primary(study)} We also estimated the mean change in the outcome from {shift}, and "
+        f"for that fitted {each} by {models}. Intervals are 95%. These are effects on areas, and "
+        "need not hold for individuals; they are causal only if no confounder was missed. The "
+        f"method is that of {PAPER}. We used mobex {version('mobex')} (the mobex developers; MIT "
+        f"licence), with seed {study.settings.seed}."
     )

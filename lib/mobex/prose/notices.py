@@ -88,20 +88,20 @@ def spatial_errors(study: Study, estimators: Sequence[str]) -> Output:
     weighting = [name for name, can in able.items() if {"spatial", "weights"} <= can]
     in_blocks = [name for name in weighting if uses_blocks(study, name)]
     kinds = {
-        "{} spatial effects, which also take up broad regional patterns.": [
+        "{} neighbours share spatial effects, which also take up broad regional patterns.": [
             name for name, can in able.items() if {"spatial", "draws"} <= can
         ],
-        "{} weights applied to the outcome less its spatial effects.": [
+        "{} the outcome's spatial effects are taken out before it is weighted.": [
             name for name in weighting if name not in in_blocks
         ],
-        "{} intervals from blocks of areas, so regional patterns stay in the estimate.": in_blocks,
-        "{} areas taken as independent. Where neighbours share causes that no covariate measures, "
-        "such intervals are too narrow, and even the sign can be wrong.": [
+        "{} intervals come from blocks of areas, and regional patterns stay in.": in_blocks,
+        "{} areas are taken as independent. Where neighbours share causes that no covariate "
+        "measures, such intervals are too narrow, and even the sign can be wrong.": [
             name for name in estimators if "spatial" not in able.get(name, ())
         ],
     }
     sentences = [
-        text.format(f"By {listed(list(map(of_estimator, names)))}:")
+        text.format(f"By {listed(list(map(of_estimator, names)))},")
         for text, names in kinds.items()
         if names
     ]

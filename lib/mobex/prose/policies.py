@@ -43,7 +43,8 @@ def lines(study: Study, rows: pd.DataFrame, scale: str | None = None) -> pd.Data
 def totals(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
     """Each estimator's total and each simpler model's, once, as a `model`."""
     rows = lines(study, rows).query("group == 'all' and part == 'total'")
-    rows = rows.assign(model=rows["estimator"].where(rows["variant"] == "main", rows["variant"]))
+    simpler = rows["variant"].replace(COMPARISONS)
+    rows = rows.assign(model=rows["estimator"].where(rows["variant"] == "main", simpler))
     rows = rows.drop_duplicates(["policy", "year", "model"])
     return rows.sort_values("variant", key=lambda variant: variant != "main", kind="stable")
 
@@ -112,7 +113,12 @@ def in_words(study: Study, name: str) -> str:
         places.append(f"{len(settings.units):,} listed areas")
     if places or actions:
         text += f" in {words.listed(places)}" if places else " everywhere"
-    return text if settings.floor is None else f"{text}, down to a background level"
+    if settings.floor is None:
+        return text
+    floors = settings.floor
+    floors = floors if isinstance(floors, dict) else dict.fromkeys(named.moved, floors)
+    levels = [f"{amount(name, at)} of {study.called(name)}" for name, at in floors.items()]
+    return f"{text}, but not below {words.listed(levels)}"
 
 
 def _conclusion(study: Study, total: pd.Series, scale: OutcomeScale) -> str:
@@ -129,8 +135,7 @@ def _conclusion(study: Study, total: pd.Series, scale: OutcomeScale) -> str:
         f"If no cause of both pollution and {study.settings.outcome.label or 'the outcome'} has "
         "been missed, the policy would "
         f"{'do harm' if total['estimate'] * scale.harm > 0 else 'help'}. That is one year's "
-        "answer, "
-        "and the summary has the last word."
+        "answer; the summary sets it beside any other years' and methods'."
     )
 
 
@@ -152,17 +157,18 @@ def describe(study: Study, rows: pd.DataFrame) -> Output:
     beyond = ""
     if OUTSIDE in rows.index:
         beyond = (
-            "People who live outside the targeted area are affected only when they travel into "
-            f"it. Their part is {quote(rows.loc[OUTSIDE], scale.factor)}."
+            "The targeted area is where the policy applies or, if it applies everywhere, where it "
+            "changes the air. People who live outside it are affected only when they travel in. "
+            f"Their part is {quote(rows.loc[OUTSIDE], scale.factor)}."
         )
     return say(
         f"{reach}.",
         f"{answer} For comparison, {words.listed(others)}." if others else answer,
         _conclusion(study, total, scale),
         beyond,
-        f"How far beyond experience does it go? {total['change_beyond_edge']:.0%} of the change "
-        "takes an area to air that is very rare among similar areas; above half, every number is "
-        "marked as extrapolating.",
+        f"How far beyond experience does it go? {total['change_beyond_edge']:.0%} of the whole "
+        "change takes an area to air that is very rare among similar areas. Above half, a number "
+        "is marked as extrapolating; the parts at home and away are each judged alone.",
     )
 
 

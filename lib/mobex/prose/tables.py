@@ -9,12 +9,12 @@ import pandas as pd
 from mobex.base import words
 from mobex.base.errors import InputError
 from mobex.base.output import NO_MATHS, Output, as_csv
-from mobex.core.caveats import caveats_of, columns_for
+from mobex.core.caveats import Caveat, caveats_of, columns_for
 from mobex.core.designs import MODELS
 from mobex.core.effects import SAME_LABELS
 from mobex.prose import names
 from mobex.prose.disclosure import screened
-from mobex.prose.text import quote
+from mobex.prose.text import amounts_in_words, quote
 from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.study import Study
 
@@ -118,17 +118,18 @@ def _model(variant: str, mobility: bool) -> str:
 def without_shared_caveats(effects: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """The rows, less the caveats that all of them have; and a footnote that gives those in full.
 
-    It also spells out any other caveat that reads the same wherever it appears.
+    It also spells out the others; where their details differ, by the first.
     """
     each = [caveats_of(row) for row in effects.to_dict("records")]
     distinct = list(dict.fromkeys(caveat for own in each for caveat in own))
     shared = [caveat for caveat in distinct if all(caveat in own for own in each)]
-    codes = [caveat.code for caveat in distinct]
-    others = [
-        c for c in distinct if c not in shared and codes.count(c.code) == 1 and str(c) != c.brief
-    ]
+    alike: dict[str, list[Caveat]] = {}
+    for caveat in distinct:
+        if caveat not in shared and str(caveat) != caveat.brief:
+            alike.setdefault(caveat.brief, []).append(caveat)
+    others = [f"{first}{', for example' if more else ''}" for first, *more in alike.values()]
     notes = [f"For every number here: {'; '.join(map(str, shared))}."] if shared else []
-    notes += [f"In brackets: {'; '.join(map(str, others))}."] if others else []
+    notes += [f"In brackets: {'; '.join(others)}."] if others else []
     rest = pd.DataFrame(
         [columns_for(c for c in own if c not in shared) for own in each], effects.index
     )
@@ -136,7 +137,11 @@ def without_shared_caveats(effects: pd.DataFrame) -> tuple[pd.DataFrame, str]:
 
 
 BY = {"series": "model", "choice": "specification", "n": "number of areas"}
-BY |= {"line": "part", "exposures": "exposure set", "estimator": "method"}
+BY |= {"line": "part", "exposures": "exposure set", "estimator": "method", "lag": "years apart"}
+
+
+def captioned(subject: str, description: str) -> str:
+    return f"{subject}: {description[0].lower()}{description[1:]}" if subject else description
 
 
 def _first_seen(labels: pd.Series) -> np.ndarray:
@@ -151,8 +156,12 @@ def estimates(
     rows: list[str],
     columns: str,
     scale: OutcomeScale | None = None,
+    subject: str = "",
 ) -> Output:
-    """Estimates with 95% intervals, laid out by some labels; beside them the truth, if known."""
+    """Estimates with 95% intervals, laid out by some labels; beside them the truth, if known.
+
+    A `subject` leads the caption.
+    """
     scale, effects = scale or study.scale, with_models(effects).reset_index(drop=True)
     rows = [label for label in rows if effects[label].notna().any()]
     if effects.duplicated([*rows, columns]).any():
@@ -173,7 +182,16 @@ def estimates(
         lines.append(values)
     frame = pd.DataFrame(lines)
     frame = frame[sorted(frame.columns, key=lambda name: name == "truth")]
+    frame = frame.rename(columns={label: BY[label] for label in rows if label in BY})
     export = effects[[*rows, columns]].join(numbers(effects, scale.factor, scale.label))
     by = words.listed([BY.get(label, label) for label in [*rows, columns]])
-    title = f"{scale.title} by {by}, with 95% intervals"
+    title = captioned(subject, f"{scale.title} by {by}, with 95% intervals")
     return laid_out(study, frame, title, export=export, footnote=footnote)
+
+
+@screened
+def comparisons(study: Study, quoted: pd.DataFrame) -> Output:
+    """From `panel.of_all_years`, with a column for each exposure set's amounts."""
+    amounts = {name: f"for {amounts_in_words(study, name)}" for name in study.exposure_sets}
+    rows = quoted.assign(comparison=quoted["series"], amount=quoted["exposures"].map(amounts))
+    return estimates(study, rows, ["comparison"], "amount", quoted_scale(study, quoted))

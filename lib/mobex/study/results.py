@@ -9,11 +9,13 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 from mobex.base.digests import digest
 from mobex.base.errors import InputError
 from mobex.base.output import as_csv, inert_cell
-from mobex.base.storage import lock, write_json, write_text
+from mobex.base.storage import atomically, lock, write_json, write_text
 from mobex.core import effects
 from mobex.core.caveats import Caveat
 from mobex.core.effects import COLUMNS, KEY_COLUMNS, Row
@@ -29,7 +31,7 @@ class _Snapshot:
     """The records as they stand, and what follows from them.
 
     A result depends on the answers to the questions that were asked before it was made: `policies`,
-    `last year`, `table NAME YEAR` and `doubts YEAR`.
+    `years`, `last year`, `table NAME YEAR` and `doubts YEAR`.
     """
 
     def __init__(self, study: "Study", stored: list[Record]) -> None:
@@ -74,6 +76,8 @@ class _Snapshot:
     def _answer(self, kind: str, *details: str) -> object:
         if kind == "policies":
             return self.study.provenance.of_policies
+        if kind == "years":
+            return self.study.years
         if kind == "last":
             return self.study.years[-1]
         year = None if details[-1] == "None" else int(details[-1])
@@ -160,7 +164,10 @@ class Results:
         """Beside the report and not in it, since it names every area."""
         folder.claim(self.study)
         inert = {name: areas[name].map(cache(inert_cell)) for name in ("unit", "exposure")}
-        write_text(self.study.out / folder.BY_AREA, areas.assign(**inert).to_csv(index=False))
+        # A national study has millions of rows, which pandas writes ten times more slowly.
+        table = pa.Table.from_pandas(areas.assign(**inert), preserve_index=False)
+        with atomically(self.study.out / folder.BY_AREA) as scratch:
+            csv.write_csv(table, scratch)
 
     def retire(self, names: Iterable[str]) -> None:
         """Keep some records, but no longer as current."""

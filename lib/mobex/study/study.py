@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from mobex.base import output, places
+from mobex.base import output, places, wording
 from mobex.base.errors import InputError, examples, unknown
 from mobex.base.words import span
 from mobex.core.cross_section import CrossSection
@@ -76,7 +76,7 @@ class Study(output.Summarised):
         self._spreads = cache(partial(mean_yearly_spreads, self))
         # Two years' worth: all years at once would fill the memory in a national study.
         self._cross_sections = lru_cache(2 * len(self.exposure_sets))(self.variation)
-        self._truths = lru_cache(3)(lambda year: Truth(self.inputs, year, settings.lags))
+        self._truths = cache(lambda year: Truth(self.inputs, year, settings.lags))
 
     def _load(self, settings: Settings, more: Sequence[str] = ()) -> Inputs:
         hashes = self.provenance.input_hashes
@@ -224,13 +224,18 @@ class Study(output.Summarised):
         # A probe of the slope, and no real policy, so it may dip below zero in the cleanest places.
         return Shift(by={name: size * sd for name, sd in sds.items()}, floor=-math.inf)
 
+    def ranges(self, exposures: str | None = None) -> pd.Series:
+        """The mean of the study's years' interquartile ranges; the SD, where that is zero."""
+        self.results.depend_on("years")
+        spreads = self._spreads(self._resolve_set(exposures))
+        return spreads["iqr"].where(spreads["iqr"] > 0, spreads["sd"])
+
     def slope(self, exposures: str | None = None, only: str | None = None) -> Slope:
         """For the amounts that results are quoted for: of a whole set, or of `only` one of it.
 
-        An amount is from `report_per`, or else the mean of every year's interquartile range.
+        An amount is from `report_per`, or else from `ranges`.
         """
-        spreads = self._spreads(self._resolve_set(exposures))
-        usual = spreads["iqr"].where(spreads["iqr"] > 0, spreads["sd"])
+        usual = self.ranges(exposures)
         if only is not None and only not in usual:
             raise InputError(unknown("exposure", only, usual.index))
         names = usual.index if only is None else [only]
@@ -330,6 +335,6 @@ class Study(output.Summarised):
             facts["Outcome years"] = span(self.years)
             facts["Exposure lag, years"] = span(self.settings.lags)
         if self.has("outcome"):
-            facts["Estimators"] = ", ".join(self.estimators)
+            facts["Methods"] = ", ".join(map(wording.with_both_names, self.estimators))
         title = f"Study: {self.name} (simulated data)" if self.simulated else f"Study: {self.name}"
         return output.facts(title, facts)
