@@ -1,5 +1,7 @@
 """The PyMC estimators, as independent checks on mobex's own samplers."""
 
+from importlib.metadata import version
+
 import numpy as np
 import pytest
 
@@ -52,6 +54,13 @@ def test_pymc_bart_recovers_an_effect_with_paired_draws(options):
     assert total.sd < 0.025
     np.testing.assert_allclose(direct.draws + spillover.draws, total.draws, atol=1e-9)
     assert (total.r_hat, total.ess) == (None, None)
+
+
+@pytest.mark.skipif(version("pymc-bart") >= "0.13", reason="its trees cannot be seeded")
+def test_the_seed_decides_pymc_barts_trees(data):
+    fits = [mobex.fit(data, "pymc-bart", iterations=20, trees=5, seed=s) for s in (1, 1, 2)]
+    one, again, other = (fit.effect(SHIFT).estimate for fit in fits)
+    assert one == again != other
 
 
 @pytest.mark.parametrize("estimator", ["pymc", "pymc-bart"])

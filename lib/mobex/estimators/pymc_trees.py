@@ -1,6 +1,7 @@
 """BART by pymc-bart: an independent check on mobex's own sampler, and far slower than it."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import xarray as xr
 from pydantic import PositiveInt
 
 from mobex.estimators import chains
+from mobex.estimators.compiled import entry_point
 from mobex.estimators.convergence import arviz
 from mobex.estimators.design import Contrast, Design, Exposures
 from mobex.estimators.linear import varies
@@ -17,6 +19,23 @@ from mobex.estimators.protocols import OutcomeModel
 from mobex.estimators.pymc_basis import sample_quietly, thinned
 
 FORESTS = 200
+
+
+@entry_point
+def _seed_numba(seed: int) -> None:
+    np.random.seed(seed)
+
+
+@contextmanager
+def _globally_seeded(seed: int) -> Iterator[None]:
+    """pymc-bart 0.11 draws from NumPy's and Numba's global generators, whatever PyMC's seed."""
+    users = np.random.get_state()
+    np.random.seed(seed % 2**32)
+    _seed_numba(seed % 2**32)
+    try:
+        yield
+    finally:
+        np.random.set_state(users)
 
 
 class PymcBartOptions(SamplerOptions):
@@ -66,9 +85,10 @@ class PymcBart(OutcomeModel):
             mean = pymc_bart.BART("mean", inputs, outcome, m=self.options.trees)
             pm.Normal("y", mean, pm.HalfNormal("sigma", 1) / np.sqrt(weights), observed=outcome)
         schedule = next(self.options.schedules())
-        result = sample_quietly(
-            self.pymc_model, schedule, self.options.chains, self.seed, var_names=["sigma"]
-        )
+        with _globally_seeded(self.seed):
+            result = sample_quietly(
+                self.pymc_model, schedule, self.options.chains, self.seed, var_names=["sigma"]
+            )
         residual = scale * (outcome - self._predict(predictors).mean(axis=0))
         groups = {
             "posterior": chains.posterior_group(
