@@ -233,9 +233,9 @@ tables.estimates(study, differences, ["estimator", "year", "group"], "series", *
 
 # %%
 parts, about = recorded("components"), {"subject": "Each pollutant"}
-parts = parts.assign(shifted=parts["policy"])
-display(plots.across_years(study, parts, "estimator", ["exposures", "shifted"], **about))
-tables.estimates(study, parts, ["exposures", "shifted", "year"], "estimator", **about)
+parts = parts.assign(pollutant=parts["policy"])
+display(plots.across_years(study, parts, "estimator", ["exposures", "pollutant"], **about))
+tables.estimates(study, parts, ["exposures", "pollutant", "year"], "estimator", **about)
 
 # %% [markdown] tags=["needs-outcome"]
 # ## What would the policies do?

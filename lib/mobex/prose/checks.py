@@ -31,7 +31,7 @@ def positivity(study: Study, checks: pd.DataFrame) -> Output:
         verdict = (
             f"Estimates of these parts extrapolate, and should not be trusted: {', '.join(failed)}."
             if len(failed)
-            else f"A warning takes {MOST_BEYOND_EDGE:.0%} of areas, at home or away."
+            else f"That is within the limit of {MOST_BEYOND_EDGE:.0%}, as are both of its parts."
         )
         sentences.append(
             f"{study.called(name)}: the whole shift puts {worst.iloc[0]:.1%} of areas beyond the "
