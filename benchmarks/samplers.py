@@ -107,11 +107,16 @@ def whole_fit(who: str, weighted: bool) -> Figures:
     return {"seconds": compiled_time(lambda: Bartz(like, draws=625, burn_in=1250, thin=2))[0]}
 
 
-def compare_processors() -> None:
+def compare_processors(turns: int = 3) -> None:
+    """The medians of runs taken in turns, since a shared machine's speed drifts."""
     for avx2, weighted in product((True, False), (False, True)):
-        times = (measure(whole_fit, who, weighted, avx2=avx2) for who in ("mobex", "bartz"))
+        pairs = [
+            [measure(whole_fit, who, weighted, avx2=avx2)["seconds"] for who in ("mobex", "bartz")]
+            for _ in range(turns)
+        ]
         name = f"A whole {'weighted ' * weighted}fit, {'AVX2' if avx2 else 'this processor'}, s"
-        row(name, *(found["seconds"] for found in times))
+        row(name, *np.median(pairs, axis=0))
+        print(f"<!-- each turn's ratio: {[round(theirs / ours, 1) for ours, theirs in pairs]} -->")
 
 
 def default_fit(estimator: str, spatial: bool) -> Figures:
