@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -36,7 +36,7 @@ bench: .venv/.installed-bench
 
 # Needs uv. One file pins every supported Python and platform.
 pins:
-	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --all-extras --universal --upgrade --python $(PYTHON) \
 		--no-header --no-annotate --quiet --output-file constraints.txt
 
 $(BIN)/python:

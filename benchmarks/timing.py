@@ -8,9 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
-Result = TypeVar("Result")
 Figures = dict[str, float]
 # Holds Numba and JAX to what an ordinary laptop has, on any x86 processor.
 ONLY_AVX2 = {
@@ -20,7 +18,7 @@ ONLY_AVX2 = {
 }
 
 
-def timed(work: Callable[[], Result]) -> tuple[float, Result]:
+def timed[Result](work: Callable[[], Result]) -> tuple[float, Result]:
     """In CPU seconds, over all threads."""
     start = time.process_time()
     result = work()

@@ -1,5 +1,8 @@
 """A reader adds a model, a subgroup, a specification or an estimator: it reaches the results."""
 
+import importlib
+import inspect
+import pkgutil
 import re
 import sys
 import types
@@ -16,6 +19,22 @@ from workbooks import run_notebook
 
 def effects_csv(files):
     return pd.read_csv(files.load().out / "effects.csv")
+
+
+def test_help_can_show_every_signature():
+    """An annotation that is imported only for type checking must not be evaluated."""
+    hidden = []
+    for found in pkgutil.walk_packages(mobex.__path__, "mobex."):
+        if found.name == "mobex.__main__":
+            continue
+        members = list(vars(importlib.import_module(found.name)).values())
+        members += [m for owner in members if inspect.isclass(owner) for m in vars(owner).values()]
+        for function in filter(inspect.isfunction, members):
+            try:
+                inspect.signature(function)
+            except NameError:
+                hidden += [function.__qualname__] * function.__module__.startswith("mobex")
+    assert hidden == []
 
 
 def test_a_model_is_one_line(files):

@@ -1,6 +1,7 @@
 """The PyMC estimators, as independent checks on mobex's own samplers."""
 
-from importlib.metadata import version
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -56,11 +57,23 @@ def test_pymc_bart_recovers_an_effect_with_paired_draws(options):
     assert (total.r_hat, total.ess) == (None, None)
 
 
-@pytest.mark.skipif(version("pymc-bart") >= "0.13", reason="its trees cannot be seeded")
 def test_the_seed_decides_pymc_barts_trees(data):
     fits = [mobex.fit(data, "pymc-bart", iterations=20, trees=5, seed=s) for s in (1, 1, 2)]
     one, again, other = (fit.effect(SHIFT).estimate for fit in fits)
     assert one == again != other
+
+
+def test_a_script_that_fits_pymc_bart_runs_once_without_a_main_guard(files):
+    script = files.folder / "analysis.py"
+    script.write_text(
+        "import mobex\n"
+        "print('started')\n"
+        f"mobex.load_study({str(files.write())!r}).fit(2002, 'pymc-bart', iterations=20, trees=5)\n"
+    )
+    done = subprocess.run(
+        [sys.executable, script], cwd=files.folder, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout) == (0, "started\n"), done.stderr
 
 
 @pytest.mark.parametrize("estimator", ["pymc", "pymc-bart"])

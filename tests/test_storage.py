@@ -3,6 +3,7 @@
 import json
 import os
 
+import arviz
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +11,6 @@ import pytest
 import mobex
 from mobex.base.digests import LIBRARY, logic_of
 from mobex.core.effects import COLUMNS
-from mobex.estimators.convergence import arviz
 from mobex.study.provenance import CALCULATIONS
 from studies import command
 from workbooks import run_notebook
@@ -33,7 +33,7 @@ def test_a_stored_fit_answers_a_new_policy_without_sampling(study, estimator, mo
     second = mobex.load_study(study).fit(2002, estimator)
     policy = mobex.Shift(by={"b": -0.3}, where=["00001", "00050"])
     np.testing.assert_array_equal(second.effect(policy).draws, first.effect(policy).draws)
-    opened = arviz().from_netcdf(fit_files(study)[0])
+    opened = arviz.from_netcdf(fit_files(study)[0])
     np.testing.assert_array_equal(opened["posterior"]["omega"], first.posterior["omega"])
 
 

@@ -34,13 +34,13 @@ class Confounder(NamedTuple):
     with_outcome: float
 
     @classmethod
-    def benchmark(cls, a: float, y: float, strength: Strength = (1.0, 1.0)) -> "Confounder":
+    def benchmark(cls, a: float, y: float, strength: Strength = (1.0, 1.0)) -> Confounder:
         """The covariate's own values, scaled up: RT = kT a / (1 + kT a), and RY = kY y."""
         k_exposures, k_outcome = _checked(strength)
         return cls(k_exposures * a / (1 + k_exposures * a), min(1.0, k_outcome * y))
 
     @classmethod
-    def bound(cls, a: float, y: float, strength: Strength = (1.0, 1.0)) -> "Confounder":
+    def bound(cls, a: float, y: float, strength: Strength = (1.0, 1.0)) -> Confounder:
         """Cinelli and Hazlett's: RT = kT a, and RY = (sqrt kY + sqrt z)^2 / (1 - z) y / (1 - y).
 
         Here z = kT a^2 / (1 + a - kT a). From kT a = 1 on there is no bound, and both are one.

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+import arviz
 import numpy as np
 import pandas as pd
 
 from mobex.base.errors import UnsupportedShiftError
 from mobex.core.fitting import Fit
 from mobex.core.policies import Policy
-from mobex.estimators.convergence import Diagnostics, arviz
+from mobex.estimators.convergence import Diagnostics
 from mobex.estimators.linear import varies
 from mobex.study.study import Study
 
@@ -34,7 +35,7 @@ def convergence(study: Study, fits: Sequence[Fit]) -> pd.DataFrame:
         sigma = Diagnostics.of(fit.posterior["sigma"].to_numpy())
         row = {"fit": fit.title, "iterations": attributes.get("iterations")}
         if effect.ess is not None:
-            error = np.asarray(arviz().mcse(effect.by_chain)).item() * study.scale.factor
+            error = np.asarray(arviz.mcse(effect.by_chain)).item() * study.scale.factor
             row |= {"ESS": effect.ess, "R-hat": effect.r_hat, "Monte Carlo error": error}
         if "diverging" in attributes:
             row["% diverging"] = 100 * attributes["diverging"]

@@ -1,5 +1,6 @@
 """Whether the basis model fits."""
 
+import arviz
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -8,7 +9,6 @@ from scipy import stats
 from mobex.analyses.linearised import Linearised
 from mobex.analyses.spatial import morans_i
 from mobex.core.policies import Policy
-from mobex.estimators.convergence import arviz
 from mobex.study.study import Study
 
 AREAS_IN_A_BIN, INFLUENTIAL_SHARE, FEWEST_INFLUENTIAL = 30, 0.01, 11
@@ -82,9 +82,7 @@ def predictive_checks(main: Linearised, tree: xr.DataTree) -> pd.DataFrame:
         )
     rows = []
     for name, found in statistics.items():
-        draws = xr.Dataset({"statistic": (("chain", "draw"), found[None, 1:])})
-        # The share's keyword differs between ArviZ's versions, but not its position.
-        lower, upper = arviz().hdi(draws, 0.95)["statistic"].to_numpy()
+        lower, upper = arviz.hdi(found[1:], prob=0.95)
         fits = "yes" if lower <= found[0] <= upper else "no"
         rows.append(
             {

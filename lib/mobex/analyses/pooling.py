@@ -28,7 +28,7 @@ class Yearly(NamedTuple):
     shared_sd: float  # from spatial effects and the prior
 
     @classmethod
-    def of(cls, model: Linearised, policy: Policy) -> "Yearly":
+    def of(cls, model: Linearised, policy: Policy) -> Yearly:
         effect, weights = model.fit.estimate(model.fit.contrast(policy)), model.weights(policy)
         own = min(model.ridge.noise_variance(weights), effect.sd**2)
         scores = weights * model.residuals

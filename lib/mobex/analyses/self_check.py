@@ -25,7 +25,7 @@ class Spillover(NamedTuple):
     expected: float  # with AWAY_FACTOR, and the total at the far limit of its interval
 
     @classmethod
-    def of(cls, main: Linearised, policy: Policy) -> "Spillover":
+    def of(cls, main: Linearised, policy: Policy) -> Spillover:
         fit, ridge = main.fit, main.ridge
         is_shrunk = np.ones(len(ridge.penalty), bool)
         is_shrunk[len(ridge.terms.exposure) + ridge.terms.linear] = False

@@ -32,7 +32,7 @@ class Stack(NamedTuple):
     period: np.ndarray
 
     @classmethod
-    def of(cls, years: list[CrossSection], policy: Policy, mobility: bool) -> "Stack":
+    def of(cls, years: list[CrossSection], policy: Policy, mobility: bool) -> Stack:
         rows = Panel.of(years)
         design, size = design_of(rows, mobility), len(rows)
         shifted = [contrast(data, policy, with_away=mobility).after for data in years]

@@ -2,17 +2,15 @@
 
 import reprlib
 from collections.abc import Sequence
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from mobex.base.errors import InputError, unknown
 
-Model = TypeVar("Model", bound=BaseModel)
 
-
-def validated(model: type[Model], values: object, source: str) -> Model:
+def validated[Model: BaseModel](model: type[Model], values: object, source: str) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:

@@ -72,7 +72,7 @@ class CrossSection(output.Summarised):
     rate_per: float | None = None  # the same for any rate, crude or adjusted
     outcome_years: float = 1  # over which a yearly rate's events were counted
     region_effects: bool = False  # whether `basis` gives each region a level of its own
-    earlier: "CrossSection | None" = None  # of the same units, if Y and X are changes since then
+    earlier: CrossSection | None = None  # of the same units, if Y and X are changes since then
     selection: tuple[Caveat, ...] = ()  # on how the areas came to be chosen
     labels: Mapping[str, str] = field(default_factory=dict)  # what a reader calls each column
 
@@ -204,7 +204,7 @@ class CrossSection(output.Summarised):
         """Each unit's fixed effect, numbered from 0."""
         return pd.factorize(self.region, use_na_sentinel=False)[0] if self.region_effects else None
 
-    def changes_since(self, earlier: "CrossSection") -> Self:
+    def changes_since(self, earlier: CrossSection) -> Self:
         """Y and X as changes since another year, for the units in both; section 6.5.
 
         Exposures stay this year's, since a policy acts on those.

@@ -64,7 +64,7 @@ class Effect:
         return None if self.by_chain is None else self.by_chain.ravel()
 
     @classmethod
-    def from_draws(cls, draws: np.ndarray, n: int, in_order: bool = True) -> "Effect":
+    def from_draws(cls, draws: np.ndarray, n: int, in_order: bool = True) -> Effect:
         """Draws that are not in the order of their chains say nothing about convergence."""
         lower, upper = np.quantile(draws, [TAIL, 1 - TAIL]).tolist()
         mean, sd = float(draws.mean()), float(draws.std(ddof=1))
@@ -75,20 +75,20 @@ class Effect:
         return cls(mean, lower, upper, sd, n, checks.ess, checks.r_hat, caveats, draws)
 
     @classmethod
-    def from_influence(cls, weighted: Weighted, n: int) -> "Effect":
+    def from_influence(cls, weighted: Weighted, n: int) -> Effect:
         estimate, sd = weighted.estimate, float(np.linalg.norm(weighted.influence))
         margin = float(stdtrit(float(weighted.degrees_of_freedom), 1 - TAIL)) * sd
         caveats = tuple(Caveat(code, details) for code, details in weighted.caveats.items())
         return cls(estimate, estimate - margin, estimate + margin, sd, n, caveats=caveats)
 
     @classmethod
-    def refused(cls, reason: str, n: int) -> "Effect":
+    def refused(cls, reason: str, n: int) -> Effect:
         """A row for a table, where one estimate that cannot be made should not cost the others."""
         return cls(
             np.nan, np.nan, np.nan, np.nan, n, caveats=(Caveat("refused", {"reason": reason}),)
         )
 
-    def mapped(self, rising: Callable[[Any], Any]) -> "Effect":
+    def mapped(self, rising: Callable[[Any], Any]) -> Effect:
         """On another scale, by a rising function. Limits map to limits, so the SD is nominal."""
         lower, upper = float(rising(self.lower)), float(rising(self.upper))
         return dataclasses.replace(
@@ -101,7 +101,7 @@ class Effect:
             truth=None if self.truth is None else float(rising(self.truth)),
         )
 
-    def with_caveats(self, more: Iterable[Caveat]) -> "Effect":
+    def with_caveats(self, more: Iterable[Caveat]) -> Effect:
         """With those of the others whose codes it does not have yet."""
         return dataclasses.replace(self, caveats=_merged(self.caveats, more))
 

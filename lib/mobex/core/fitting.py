@@ -128,7 +128,7 @@ class Fit:
         settings = (self.estimator, self.options.model_dump(), self.seed)
         return digest(self.design.digest(), *settings, sampling.sampler_digest())
 
-    def sample(self) -> "Fit":
+    def sample(self) -> Fit:
         if self.is_sampled:
             progress.task.set(self.title)
             self.trace = self._sampled()

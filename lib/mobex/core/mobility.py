@@ -17,7 +17,7 @@ class ExposureMapping:
     # Whether the flows hold no place beyond the study's own, and so cannot show what leaves them.
     is_closed: bool = False
 
-    def of_rows(self, rows: np.ndarray) -> "ExposureMapping":
+    def of_rows(self, rows: np.ndarray) -> ExposureMapping:
         return ExposureMapping(self.alpha[rows], self.unknown_share[rows], self.is_closed)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
@@ -40,7 +40,7 @@ class Network:
     )
 
     @classmethod
-    def from_flows(cls, flows: pd.DataFrame) -> "Network":
+    def from_flows(cls, flows: pd.DataFrame) -> Network:
         """From `origin`, `destination` and `weight` (time) columns; repeated pairs add up."""
         codes, places = pd.factorize(pd.concat([flows["origin"], flows["destination"]]), sort=True)
         origin, destination = np.split(codes, 2)
@@ -49,7 +49,7 @@ class Network:
         return cls.from_matrix(places, matrix)
 
     @classmethod
-    def from_matrix(cls, places: pd.Index, time: sparse.csr_array) -> "Network":
+    def from_matrix(cls, places: pd.Index, time: sparse.csr_array) -> Network:
         """From the time that residents of each place (a row) spend in each place (a column)."""
         stays = time.diagonal()
         travel = time - sparse.diags_array(stays, format="csr")
@@ -62,7 +62,7 @@ class Network:
         outflow = pd.Series((stays + leaving)[known], places[known])
         return cls(places, time_at_home, never_home, travel, outflow)
 
-    def with_time_away(self, time_away: float) -> "Network":
+    def with_time_away(self, time_away: float) -> Network:
         """For weights that count people, who spend this share of their time at the destination."""
         return dataclasses.replace(self, time_at_home=1 - (1 - self.time_at_home) * time_away)
 

@@ -1,5 +1,7 @@
 """Rate ratios, from a model of the rate or of its log."""
 
+from __future__ import annotations
+
 import dataclasses
 from typing import TYPE_CHECKING
 
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
     from mobex.core.fitting import Fit
 
 
-def rate_ratio(fit: "Fit", policy: Policy | Slope, part: Part, average: Average) -> Effect:
+def rate_ratio(fit: Fit, policy: Policy | Slope, part: Part, average: Average) -> Effect:
     if fit.data.rate_per is None or fit.data.earlier is not None:
         raise InputError(
             "A rate ratio needs one year's counts or rates: an `outcome.kind` such as `count` "

@@ -1,5 +1,7 @@
 """Effects in groups of areas, each of which gets slopes of its own where the model allows."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 class Subgroups:
     """One fit's areas, divided in one way: `members` has the positions of each group's."""
 
-    def __init__(self, fit: "Fit", members: Mapping[str, np.ndarray]) -> None:
+    def __init__(self, fit: Fit, members: Mapping[str, np.ndarray]) -> None:
         self.fit, self.members = fit, members
         labels = np.full(len(fit.data), -1)
         for number, rows in enumerate(members.values()):

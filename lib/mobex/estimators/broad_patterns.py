@@ -39,13 +39,13 @@ class Patterns(NamedTuple):
     log_prior: np.ndarray
 
     @classmethod
-    def of(cls, columns: np.ndarray, variances: list[np.ndarray]) -> "Patterns":
+    def of(cls, columns: np.ndarray, variances: list[np.ndarray]) -> Patterns:
         """No effect has half of the prior probability, and the `variances` share the rest."""
         sds = np.sqrt([np.zeros(columns.shape[1]), *variances])
         return cls(columns, sds, np.where(np.arange(len(sds)) > 0, -np.log(len(sds)), 0.0))
 
     @classmethod
-    def regional(cls, regions: np.ndarray | None, size: int) -> "Patterns":
+    def regional(cls, regions: np.ndarray | None, size: int) -> Patterns:
         regions = np.full(size, -1) if regions is None else regions
         labels = np.unique(regions[regions >= 0])
         if not 1 < len(labels) <= MOST_REGIONS:
@@ -54,7 +54,7 @@ class Patterns(NamedTuple):
         return cls.of(columns, [np.full(len(labels), value) for value in REGION_STRENGTHS])
 
     @classmethod
-    def broad(cls, edges: np.ndarray, size: int) -> "Patterns":
+    def broad(cls, edges: np.ndarray, size: int) -> Patterns:
         """The lowest eigenvectors of the graph's Laplacian."""
         frequencies, vectors = patterns(edges, size)
         # An island shares in no pattern, so it gets that variance as its own. Where there are
@@ -69,7 +69,7 @@ class Patterns(NamedTuple):
             )
         return cls.of(np.hstack([vectors, np.arange(size)[:, None] == islands]), variances)
 
-    def beside(self, other: "Patterns") -> "Patterns":
+    def beside(self, other: Patterns) -> Patterns:
         return Patterns(
             np.hstack([self.columns, other.columns]),
             np.array([np.concatenate(pair) for pair in product(self.sds, other.sds)]),

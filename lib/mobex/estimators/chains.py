@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import TypeVar
 
 import numpy as np
 import xarray as xr
@@ -13,16 +12,15 @@ import xarray as xr
 from mobex.base.progress import progress_bar
 from mobex.estimators.options import Schedule
 
-Chain = TypeVar("Chain")
-Result = TypeVar("Result")
-
 
 def generators(seed: int, chains: int) -> list[np.random.Generator]:
     """An independent stream for each chain, so that the draws do not depend on the threads."""
     return np.random.default_rng(seed).spawn(chains)
 
 
-def run_each(run: Callable[[Chain], Result], chains: Sequence[Chain]) -> list[Result]:
+def run_each[Chain, Result](
+    run: Callable[[Chain], Result], chains: Sequence[Chain]
+) -> list[Result]:
     """Run short chains in threads; the compiled samplers release the GIL."""
     with _threads(len(chains)) as pool:
         return list(pool.map(run, chains))
@@ -52,7 +50,7 @@ def run_in_steps(chains: Sequence[Iterator[int]], done: int, iterations: int) ->
 
 @contextmanager
 def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
-    pool = ThreadPoolExecutor(min(count, os.cpu_count() or 1))
+    pool = ThreadPoolExecutor(min(count, os.process_cpu_count() or 1))
     try:
         yield pool
     finally:

@@ -1,14 +1,12 @@
 """How the samplers are compiled with Numba."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import njit
 from numba.core.registry import cpu_target
 
 from mobex.base.digests import digest, source_digest
-
-Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def _sources(function: Callable[..., object]) -> list[str]:
@@ -18,7 +16,7 @@ def _sources(function: Callable[..., object]) -> list[str]:
     return [own, "estimators/compiled.py"]
 
 
-def entry_point(function: Function) -> Function:
+def entry_point[Function: Callable[..., object]](function: Function) -> Function:
     """Compile a function that Python calls: cached on disk, and free of the GIL."""
     # Numba names its cache after the function and watches that one file, so an edit to a
     # helper in another file would otherwise leave old machine code running.
@@ -28,7 +26,7 @@ def entry_point(function: Function) -> Function:
     return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., object]](function: Function) -> Function:
     """Compile a function that only compiled code calls, and that allocates no array."""
     # Counting references to the arrays in a state would cost more than a small tree's update.
     options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}

@@ -1,8 +1,5 @@
 """Whether chains can be trusted, by ArviZ's rank-normalised diagnostics."""
 
-import warnings
-from functools import cache
-from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +9,6 @@ LARGEST_R_HAT = 1.01
 SMALLEST_ESS = 400
 
 
-@cache
-def arviz() -> ModuleType:
-    """ArviZ, on first use: it takes seconds to import, and 0.x announces its successor."""
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        import arviz
-    return arviz
-
-
 class Diagnostics(NamedTuple):
     """Both are NaN for a quantity that is the same in every draw."""
 
@@ -27,13 +16,16 @@ class Diagnostics(NamedTuple):
     r_hat: float
 
     @classmethod
-    def of(cls, draws: np.ndarray) -> "Diagnostics":
+    def of(cls, draws: np.ndarray) -> Diagnostics:
         """From (chains, draws)."""
+        # Here, so that importing mobex does not wait for it.
+        import arviz
+
         if np.ptp(draws) == 0:
             return cls(np.nan, np.nan)
         # R-hat compares chains, so a lone one is cut in two.
         several = draws if len(draws) > 1 else draws[0, draws.size % 2 :].reshape(2, -1)
-        return cls(float(arviz().ess(draws)), float(arviz().rhat(several)))
+        return cls(float(arviz.ess(draws)), float(arviz.rhat(several)))
 
     def converged(self, with_margin: bool = False) -> bool:
         """The margin allows for a similar quantity's diagnostics coming out a little worse."""

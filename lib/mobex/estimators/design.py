@@ -50,7 +50,7 @@ class Graph(NamedTuple):
     coordinates: np.ndarray  # (units, dimensions): near units are near each other
     mapped: np.ndarray  # (units,): whose coordinates are a real place on a flat map
 
-    def among(self, kept: np.ndarray) -> "Graph":
+    def among(self, kept: np.ndarray) -> Graph:
         """Of the units that a mask keeps."""
         edges = (np.cumsum(kept) - 1)[self.edges[kept[self.edges].all(axis=1)]]
         return Graph(edges, self.coordinates[kept], self.mapped[kept])

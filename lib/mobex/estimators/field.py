@@ -184,7 +184,7 @@ def _correlations(power: float, reach: float) -> np.ndarray:
 class Whitener:
     """The model u + error in one cell, whose spatial variance is `ratio` times sigma^2."""
 
-    def __init__(self, field: "Field", point: Point) -> None:
+    def __init__(self, field: Field, point: Point) -> None:
         layout, size = field.layout, len(field.weights)
         self.order, self.main = layout.order, np.ones(size, bool)
         power, reach, level = point

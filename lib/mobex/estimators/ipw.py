@@ -46,7 +46,7 @@ class Features(NamedTuple):
     observed: np.ndarray
     targets: list[np.ndarray]  # in the states before and after
 
-    def rows(self, chosen: np.ndarray) -> "Features":
+    def rows(self, chosen: np.ndarray) -> Features:
         return Features(self.kind, self.observed[chosen], [state[chosen] for state in self.targets])
 
 

@@ -42,7 +42,7 @@ class Estimator:
         self.design, self.options, self.seed = design, options, seed
 
     @classmethod
-    def create(cls, design: Design, options: Options, seed: int) -> "Estimator":
+    def create(cls, design: Design, options: Options, seed: int) -> Estimator:
         """An estimator may hand some options over to a subclass."""
         return cls(design, options, seed)
 

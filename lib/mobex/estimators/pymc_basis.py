@@ -1,5 +1,7 @@
 """The basis model in PyMC: a check on the Gibbs sampler, and a model that users can edit."""
 
+from __future__ import annotations
+
 import logging
 import signal
 import threading
@@ -18,7 +20,6 @@ from mobex.estimators import chains
 from mobex.estimators.basis.gibbs import Statistics
 from mobex.estimators.basis.model import BasisModel, BasisOptions
 from mobex.estimators.basis.prior import Prior
-from mobex.estimators.convergence import arviz
 from mobex.estimators.design import Design
 from mobex.estimators.linear import Regression
 from mobex.estimators.options import Schedule
@@ -44,7 +45,7 @@ class Inputs(NamedTuple):
     prior_scale: float = 1.0  # for counts: what stands in for sigma in the priors
 
 
-def horseshoe_model(inputs: Inputs) -> "pm.Model":
+def horseshoe_model(inputs: Inputs) -> pm.Model:
     """The model of `basis`. Copy it, edit it, and pass it on as `mobex.fit(..., model=mine)`.
 
     Any model will do that names `coefficients`, one for each of the columns, and `sigma`; for
@@ -105,10 +106,9 @@ def _stoppable() -> Iterator[None]:
 
 
 def sample_quietly(
-    model: "pm.Model", schedule: Schedule, count: int, seed: int, **options: Any
+    model: pm.Model, schedule: Schedule, count: int, seed: int, **options: Any
 ) -> Any:
     """PyMC's result for a schedule, chain after chain; mobex reports the diagnostics itself."""
-    arviz()
     import pymc as pm
 
     logger = logging.getLogger("pymc")
@@ -139,15 +139,6 @@ def sample_quietly(
         logger.setLevel(level)
 
 
-def _sample_with_numba(model: "pm.Model", schedule: Schedule, count: int, seed: int) -> Any:
-    """As PyMC 6 does. C takes twice as long to compile, and without a compiler PyMC 5 crawls."""
-    import pytensor
-
-    with pytensor.config.change_flags(cxx=""):
-        numba = {"mode": "NUMBA"}
-        return sample_quietly(model, schedule, count, seed, target_accept=0.9, compile_kwargs=numba)
-
-
 def thinned(result: Any, name: str, schedule: Schedule) -> np.ndarray:
     return result["posterior"][name].to_numpy()[:, np.array(schedule.kept) - schedule.burn_in - 1]
 
@@ -168,7 +159,7 @@ class PymcBasis(BasisModel):
     required_variables = ("coefficients", "sigma")
 
     @classmethod
-    def create(cls, design: Design, options: Any, seed: int) -> "PymcBasis":
+    def create(cls, design: Design, options: Any, seed: int) -> PymcBasis:
         from mobex.estimators.pymc_counts import PymcCounts
 
         return (cls if options.likelihood == "normal" else PymcCounts)(design, options, seed)
@@ -229,13 +220,14 @@ class PymcBasis(BasisModel):
         }
 
     def sample(self) -> Iterator[xr.DataTree]:
-        arviz()
         model = (self.options.model or horseshoe_model)(self.inputs())
         if not set(self.required_variables) <= set(getattr(model, "named_vars", ())):
             first, second = self.required_variables
             raise InputError(f"`model` must return a PyMC model with `{first}` and `{second}`.")
         for schedule in self.options.schedules():
-            result = _sample_with_numba(model, schedule, self.options.chains, self.seed)
+            result = sample_quietly(
+                model, schedule, self.options.chains, self.seed, target_accept=0.9
+            )
             groups = self.trace_of(result, schedule)
             groups["posterior"] = groups["posterior"].assign_coords(term=self.terms.names())
             groups["posterior"].attrs["diverging"] = float(

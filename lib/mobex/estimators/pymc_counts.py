@@ -66,7 +66,7 @@ class PymcCounts(PymcBasis):
             coefficients=(("term",), thinned(result, "coefficients", schedule)),
             theta=(("covariate",), thinned(result, "theta", schedule)),
         )
-        weights, total, spreads = self._inputs.weights, 0.0, []
+        weights, total, spreads = self._inputs.weights, np.zeros(len(self.design.outcome)), []
         for rates in self._rates(posterior, self.design.observed):
             total += rates.sum(axis=0)
             spreads += list(np.sqrt((self.design.outcome - rates) ** 2 @ weights / len(weights)))

@@ -1,16 +1,15 @@
 """BART by pymc-bart: an independent check on mobex's own sampler, and far slower than it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from multiprocessing import dummy
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import xarray as xr
 from pydantic import PositiveInt
 
 from mobex.estimators import chains
-from mobex.estimators.compiled import entry_point
-from mobex.estimators.convergence import arviz
 from mobex.estimators.design import Contrast, Design, Exposures
 from mobex.estimators.linear import varies
 from mobex.estimators.options import SamplerOptions, Schedule
@@ -19,23 +18,6 @@ from mobex.estimators.protocols import OutcomeModel
 from mobex.estimators.pymc_basis import sample_quietly, thinned
 
 FORESTS = 200
-
-
-@entry_point
-def _seed_numba(seed: int) -> None:
-    np.random.seed(seed)
-
-
-@contextmanager
-def _globally_seeded(seed: int) -> Iterator[None]:
-    """pymc-bart 0.11 draws from NumPy's and Numba's global generators, whatever PyMC's seed."""
-    users = np.random.get_state()
-    np.random.seed(seed % 2**32)
-    _seed_numba(seed % 2**32)
-    try:
-        yield
-    finally:
-        np.random.set_state(users)
 
 
 class PymcBartOptions(SamplerOptions):
@@ -70,7 +52,6 @@ class PymcBart(OutcomeModel):
         return ((self.design.predictors(state) - self.centre) / self.spread)[:, self.varying]
 
     def sample(self) -> Iterator[xr.DataTree]:
-        arviz()
         import pymc as pm
         import pymc_bart
 
@@ -80,15 +61,16 @@ class PymcBart(OutcomeModel):
             self._predictors(design.observed),
         )
         weights = precision_weights(design, predictors, self.options.precision_weights)
-        with pm.Model() as self.pymc_model:
+        # pymc-bart would keep its trees in a new process, which runs the user's script again.
+        # The chains run in this one, so a plain list will do.
+        with pm.Model() as self.pymc_model, mock.patch("pymc_bart.bart.Manager", dummy.Manager):
             inputs = pm.Data("predictors", predictors)
             mean = pymc_bart.BART("mean", inputs, outcome, m=self.options.trees)
             pm.Normal("y", mean, pm.HalfNormal("sigma", 1) / np.sqrt(weights), observed=outcome)
         schedule = next(self.options.schedules())
-        with _globally_seeded(self.seed):
-            result = sample_quietly(
-                self.pymc_model, schedule, self.options.chains, self.seed, var_names=["sigma"]
-            )
+        result = sample_quietly(
+            self.pymc_model, schedule, self.options.chains, self.seed, var_names=["sigma"]
+        )
         residual = scale * (outcome - self._predict(predictors).mean(axis=0))
         groups = {
             "posterior": chains.posterior_group(

@@ -20,7 +20,7 @@ class Formulas(dict[str, Expression]):
     """By name, each after those that it uses."""
 
     @classmethod
-    def of(cls, texts: Mapping[str, str]) -> "Formulas":
+    def of(cls, texts: Mapping[str, str]) -> Formulas:
         parsed = {}
         for name, text in texts.items():
             try:

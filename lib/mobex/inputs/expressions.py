@@ -86,7 +86,7 @@ class Expression:
             raise InputError(f"a formula has up to {LONGEST:,} characters")
         try:
             self._tree = ast.parse(TOKENS.sub(self._as_python, text).strip(), mode="eval").body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except SyntaxError, ValueError, RecursionError, MemoryError:
             raise InputError(
                 f"{text!r} is not a formula. Put backticks around a name with spaces or signs"
             ) from None

@@ -1,5 +1,7 @@
 """A study's inputs from two frames in memory, through the same checks and join as files."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -62,7 +64,7 @@ def join_frames(
 
 
 def neighbours_of(
-    pairs: pd.DataFrame | None, geometry: "GeoDataFrame | GeoSeries | None", units: pd.Index
+    pairs: pd.DataFrame | None, geometry: GeoDataFrame | GeoSeries | None, units: pd.Index
 ) -> Neighbours | None:
     if pairs is not None:
         return ListedNeighbours(pairs, units)

@@ -1,5 +1,7 @@
 """Cross-sections and panels from frames, with no file."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +35,7 @@ def sections_of(
     time_away: float | None = None,
     mean_time_at_home: float | None = None,
     time_at_home: str | None = None,
-    geometry: "GeoDataFrame | GeoSeries | None" = None,
+    geometry: GeoDataFrame | GeoSeries | None = None,
     derive: Mapping[str, str] | None = None,
     categorical: Sequence[str] = (),
 ) -> list[CrossSection]:
@@ -79,7 +81,7 @@ class Panel(panel.Panel):
         year: str,
         exposure_lag: int = 0,
         **roles: Any,
-    ) -> "Panel":
+    ) -> Panel:
         """As CrossSection.from_frames, from a row for each unit and `year`.
 
         Exposures are those of the same row, or of `exposure_lag` years before.

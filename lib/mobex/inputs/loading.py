@@ -1,5 +1,7 @@
 """From a study's settings to its joined data, reading nothing slow twice."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain
@@ -128,7 +130,7 @@ def load_neighbours(
     if (geometry := settings.geometry) is None:
         return None
 
-    def shapes() -> "GeoSeries":
+    def shapes() -> GeoSeries:
         from mobex.inputs.geometry import read_geometry
 
         return read_geometry(geometry, folder, settings.columns.unit, units)

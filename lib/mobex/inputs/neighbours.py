@@ -1,5 +1,7 @@
 """Who borders whom: from a list of pairs, or from the units' shapes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -66,7 +68,7 @@ class ListedNeighbours:
 class ShapeNeighbours:
     """From the map, which is read once and then kept in any cache file."""
 
-    def __init__(self, shapes: Callable[[], "GeoSeries"], cache: Path | None = None) -> None:
+    def __init__(self, shapes: Callable[[], GeoSeries], cache: Path | None = None) -> None:
         self.shapes, self.cache = shapes, cache
 
     @cached_property
@@ -91,7 +93,7 @@ class ShapeNeighbours:
         return Graph(_checked(mapped[edges], "geometry"), coordinates, row >= 0)
 
 
-def _lay_out(shapes: "GeoSeries") -> dict[str, np.ndarray]:
+def _lay_out(shapes: GeoSeries) -> dict[str, np.ndarray]:
     """Polygons border those that they touch; points, their nearest few."""
     from mobex.inputs.geometry import equal_area
 

@@ -23,7 +23,7 @@ class CrossSection(cross_section.CrossSection):
     """One year's areas, with everything that a fit needs."""
 
     @staticmethod
-    def from_frames(table: pd.DataFrame, flows: pd.DataFrame, **roles: Any) -> "CrossSection":
+    def from_frames(table: pd.DataFrame, flows: pd.DataFrame, **roles: Any) -> CrossSection:
         """From a row per unit, and flows (`origin`, `destination`, `weight`).
 
         Name the columns as `unit`, `outcome`, `exposures` and any `covariates`, `population`,

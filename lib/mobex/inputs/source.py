@@ -54,7 +54,7 @@ class Source:
     notes: list[Note] = field(default_factory=list)  # on the columns that have been read
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, name: str) -> "Source":
+    def of(cls, frame: pd.DataFrame, name: str) -> Source:
         """From a frame with types. A named index counts as columns."""
         levels = [level for level in frame.index.names if level and level not in frame.columns]
         frame = frame.reset_index(levels) if levels else frame
@@ -69,7 +69,7 @@ class Source:
                     source.frame.isetitem(position, column.where(column.notna()).astype(numbers))
         return source
 
-    def under(self, options: TableFile, whole: bool = True) -> "Source":
+    def under(self, options: TableFile, whole: bool = True) -> Source:
         """With the study's own marks, and only the rows that it asks for."""
         source = dataclasses.replace(
             self,

@@ -32,7 +32,7 @@ class CountModel(NamedTuple):
         return betainc(self.shape, limit, self.shape / (self.shape + self.rate * people))
 
     @classmethod
-    def fit(cls, events: np.ndarray, people: np.ndarray, limit: int) -> "CountModel":
+    def fit(cls, events: np.ndarray, people: np.ndarray, limit: int) -> CountModel:
         """By maximum likelihood, to counts that are seen only from `limit` up."""
 
         def deviance(logs: np.ndarray) -> float:

@@ -13,7 +13,7 @@ analyses only state facts, in these columns, and the rules are all here:
 
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import numpy as np
 import pandas as pd
@@ -34,11 +34,8 @@ PRIVATE = ["contributors", "people", "siblings", "population", "analysed"]
 # An area that fails one of these may have few events or few people.
 TELLING = ("outcome", "covariates", "population")
 
-Rest = ParamSpec("Rest")
-Presented = TypeVar("Presented")
 
-
-def screened(
+def screened[**Rest, Presented](
     present: Callable[Concatenate[Study, pd.DataFrame, Rest], Presented],
 ) -> Callable[Concatenate[Study, pd.DataFrame, Rest], Presented | Output]:
     """Present only what may be shown of a frame; and nothing of an empty one."""

@@ -102,7 +102,7 @@ class Evidence(NamedTuple):
     positivity: pd.DataFrame = frame([])
     self_check: pd.DataFrame = frame([])
 
-    def of_set(self, study: Study, name: str) -> "Evidence":
+    def of_set(self, study: Study, name: str) -> Evidence:
         own = (rows[rows["exposures"] == name] if len(rows) else rows for rows in self)
         return Evidence._make(disclosure.screen(study, rows) for rows in own)
 

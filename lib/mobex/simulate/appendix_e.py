@@ -24,7 +24,7 @@ class Population(NamedTuple):
     tau: np.ndarray
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Population":
+    def draw(cls, rng: np.random.Generator) -> Population:
         """People travel to ten places, and prefer those whose air is like their own."""
         steps = np.abs(np.subtract.outer(range(EXPOSURES), range(EXPOSURES)))
         home = rng.multivariate_normal(np.zeros(EXPOSURES), 0.7**steps, UNITS)

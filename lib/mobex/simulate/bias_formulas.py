@@ -14,7 +14,7 @@ class Moments(NamedTuple):
     variance: float
 
     @classmethod
-    def of_beta(cls, a: float, b: float) -> "Moments":
+    def of_beta(cls, a: float, b: float) -> Moments:
         return cls(a / (a + b), a * b / ((a + b) ** 2 * (a + b + 1)))
 
     @property

@@ -49,7 +49,7 @@ class Sample(NamedTuple):
     outcome: np.ndarray
 
     @classmethod
-    def draw(cls, rng: np.random.Generator, rows: int, rho: float = HOME_WITH_AWAY) -> "Sample":
+    def draw(cls, rng: np.random.Generator, rows: int, rho: float = HOME_WITH_AWAY) -> Sample:
         covariance = [[1, BETWEEN_EXPOSURES], [BETWEEN_EXPOSURES, 1]]
         home = rng.multivariate_normal([0, 0], covariance, rows)
         away = rho * home + np.sqrt(1 - rho**2) * rng.normal(size=home.shape)

@@ -1,5 +1,7 @@
 """What an analysis may need: something of the study, or an ability of the estimator."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +18,7 @@ Needs = Sequence[str | Sequence[str]]
 
 class Feature(NamedTuple):
     key: str  # of the study file, which turns it on
-    is_present: Callable[["Study"], object]
+    is_present: Callable[[Study], object]
 
 
 FEATURES = {
@@ -43,7 +45,7 @@ FEATURES = {
 }
 
 
-def unmet(study: "Study", needs: Needs, estimator: str | None = None) -> list[str]:
+def unmet(study: Study, needs: Needs, estimator: str | None = None) -> list[str]:
     """The needs that are not met. Without an estimator, any of its abilities counts as met."""
 
     def is_met(need: str) -> bool:

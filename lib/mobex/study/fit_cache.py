@@ -27,7 +27,7 @@ def cached_fit(fit: Fit, folder: Path) -> Fit:
     with lock(path):
         try:
             fit.trace = xr.load_datatree(path, engine="h5netcdf")
-        except (OSError, ValueError, KeyError, RuntimeError):
+        except OSError, ValueError, KeyError, RuntimeError:
             # Absent or damaged: either way it is made again.
             trace = fit.sample().trace
             # Draws of continuous values would not shrink, but trees' nodes do.

@@ -1,5 +1,7 @@
 """Whose an output folder is, so that nobody's files are overwritten."""
 
+from __future__ import annotations
+
 import json
 import os
 from contextlib import suppress
@@ -19,7 +21,7 @@ OWNER, BY_AREA = ".study.json", "exposure_by_area.csv"
 WRITTEN = ("effects.csv", "manifest.json", "report", "results", "executed", "simulated", BY_AREA)
 
 
-def claim(study: "Study") -> None:
+def claim(study: Study) -> None:
     """Mark the study's output folder as its own, unless it holds someone else's work."""
     path = study.out / OWNER
     owner = {
@@ -57,7 +59,7 @@ def _another_study(stored: dict[str, Any], owner: dict[str, str]) -> str:
     return f"the results of another study, {stored['name']} ({stored['file']})"
 
 
-def _other_work(study: "Study") -> str:
+def _other_work(study: Study) -> str:
     """In a folder without that mark: the user's own, or one that an earlier mobex wrote."""
     out, manifest = study.out, _json(study.out / "manifest.json")
     if {"format_version", "settings", "inputs"} <= manifest.keys():

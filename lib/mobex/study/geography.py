@@ -1,5 +1,7 @@
 """Where a study's areas are, and what they are called. Each file is read on first use."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +28,7 @@ class Geography:
     cache: Path
 
     @cached_property
-    def _shapes(self) -> "GeoSeries | None":
+    def _shapes(self) -> GeoSeries | None:
         if self.settings.geometry is None:
             return None
         from mobex.inputs.geometry import read_geometry
@@ -36,7 +38,7 @@ class Geography:
         unit = self.settings.columns.unit
         return read_geometry(self.settings.geometry, self.files, unit, everywhere.unique())
 
-    def shapes(self, areas: pd.Index) -> "GeoSeries | None":
+    def shapes(self, areas: pd.Index) -> GeoSeries | None:
         """Of those areas that have one, by id; None if the study has no `geometry`."""
         return None if self._shapes is None else self._shapes[among(self._shapes.index, areas)]
 

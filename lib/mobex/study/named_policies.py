@@ -1,5 +1,7 @@
 """The policies that a study file names, as they apply to one year."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class NamedPolicy:
-    study: "Study"
+    study: Study
     name: str
     settings: PolicySettings
 

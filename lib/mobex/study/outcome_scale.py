@@ -29,7 +29,7 @@ class OutcomeScale:
         )
 
     @classmethod
-    def of(cls, settings: Settings) -> "OutcomeScale":
+    def of(cls, settings: Settings) -> OutcomeScale:
         outcome, column = settings.outcome, settings.columns.outcome
         label, worse = (
             outcome.label or settings.labels.get(column, column),

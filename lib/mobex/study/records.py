@@ -115,7 +115,7 @@ def _parsed(path: Path, version: tuple[int, ...]) -> Record | None:
         values = json.loads(path.read_bytes())
         if values["format_version"] <= FORMAT_VERSION:
             return Record(**values)
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return None
     raise InputError(f"{path} was written by a newer mobex. Upgrade to read it.")
 

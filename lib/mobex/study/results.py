@@ -1,5 +1,7 @@
 """A study's current results. One made from other inputs, settings or code is kept but not shown."""
 
+from __future__ import annotations
+
 import dataclasses
 import json
 import re
@@ -34,7 +36,7 @@ class _Snapshot:
     `years`, `last year`, `table NAME YEAR` and `doubts YEAR`.
     """
 
-    def __init__(self, study: "Study", stored: list[Record]) -> None:
+    def __init__(self, study: Study, stored: list[Record]) -> None:
         self.study, self.stored = study, stored
         self._is_current: dict[Record, bool] = {}
         self._answers: dict[str, str] = {}
@@ -87,7 +89,7 @@ class _Snapshot:
 
 
 class Results:
-    def __init__(self, study: "Study") -> None:
+    def __init__(self, study: Study) -> None:
         self.study, self.folder = study, study.out / "results"
         self.is_exploring = False  # set where a person, and not a batch, runs the notebooks
         self._read: dict[str, str] = {}

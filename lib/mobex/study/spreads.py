@@ -1,5 +1,7 @@
 """How much each exposure varies, as one figure for all of a study's years."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -8,7 +10,7 @@ if TYPE_CHECKING:
     from mobex.study.study import Study
 
 
-def mean_yearly_spreads(study: "Study", exposures: str) -> pd.DataFrame:
+def mean_yearly_spreads(study: Study, exposures: str) -> pd.DataFrame:
     """By exposure: the mean of the years' `sd` and `iqr`, among areas that are ever analysed.
 
     The SD is over all years in the tables, so that a shift stays the same whichever are analysed.

@@ -41,7 +41,7 @@ from mobex.study.results import Results
 from mobex.study.spreads import mean_yearly_spreads
 
 
-def load_study(path: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> "Study":
+def load_study(path: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Study:
     """Read a study file and its tables. Fits and results go to `out`, or to outputs/<name>."""
     return Study(places.locate(Path(path)), None if out is None else Path(out))
 

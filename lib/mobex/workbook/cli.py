@@ -40,11 +40,10 @@ def _parser() -> argparse.ArgumentParser:
             option, action="append", default=[], help=f"only {meaning}; may be repeated"
         )
     run.add_argument("--out", metavar="DIR", help=OUT_HELP)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     run.add_argument(
         "--jobs",
         type=_positive,
-        default=min(cores or 1, 8),
+        default=min(os.process_cpu_count() or 1, 8),
         metavar="N",
         help="notebooks at once (default: one for each core, up to 8)",
     )

@@ -42,7 +42,7 @@ class Job:
             self.estimator and estimator_class(self.estimator).is_slow
         )
 
-    def waits_for(self, other: "Job") -> bool:
+    def waits_for(self, other: Job) -> bool:
         same_year = None in (self.year, other.year) or self.year == other.year
         return same_year and other.notebook.name in self.notebook.reads
 

@@ -34,7 +34,7 @@ class Notebook:
     content: NotebookNode
 
     @classmethod
-    def read(cls, path: Path) -> "Notebook":
+    def read(cls, path: Path) -> Notebook:
         try:
             content = jupytext.read(path)
         except ValueError as error:

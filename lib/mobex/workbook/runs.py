@@ -65,7 +65,7 @@ def last_run(job: Job) -> Run | None:
     try:
         status = job.executed_path.stat()
         run = _stored(job.executed_path, (status.st_ino, status.st_mtime_ns))
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
     return run if run.inputs == _inputs(job) else None
 

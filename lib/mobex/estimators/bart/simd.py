@@ -119,7 +119,10 @@ def store(builder: ir.IRBuilder, values: Any, start: Any, tile: Any) -> None:
 @_instruction(_tile)
 def multiply(builder: ir.IRBuilder, left: Any, right: Any) -> Any:
     """left * right"""
-    return _pack(builder, list(map(builder.fmul, _unpack(builder, left), _unpack(builder, right))))
+    return _pack(
+        builder,
+        list(map(builder.fmul, _unpack(builder, left), _unpack(builder, right), strict=True)),
+    )
 
 
 @_instruction(_tile)

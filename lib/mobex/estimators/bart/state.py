@@ -45,7 +45,7 @@ class Data(NamedTuple):
     @classmethod
     def of(
         cls, outcome: np.ndarray, weights: np.ndarray, bins: np.ndarray, cut_counts: np.ndarray
-    ) -> "Data":
+    ) -> Data:
         return cls(
             rows=len(outcome),
             outcome=masks.padded(outcome, np.float32),
@@ -55,7 +55,7 @@ class Data(NamedTuple):
             cut_counts=np.array(cut_counts, np.int64),
         )
 
-    def with_own_outcome(self) -> "Data":
+    def with_own_outcome(self) -> Data:
         """A copy whose outcome one chain may change."""
         return self._replace(outcome=masks.padded(self.outcome, np.float32))
 
@@ -75,7 +75,7 @@ class Trees(NamedTuple):
     members: np.ndarray  # (NODES, trees, words): node first, so deep nodes touch no memory
 
     @classmethod
-    def stumps(cls, trees: int, data: Data) -> "Trees":
+    def stumps(cls, trees: int, data: Data) -> Trees:
         trees, root = trees + 1, masks.packed(masks.in_lanes(np.ones(data.rows)))
         members = masks.seldom_touched((NODES, trees, root.size))
         members[ROOT, DRAFT] = root  # which serves every tree
@@ -107,7 +107,7 @@ class Residuals(NamedTuple):
     weight_sums: np.ndarray  # and those of their weights
 
     @classmethod
-    def empty(cls, data: Data) -> "Residuals":
+    def empty(cls, data: Data) -> Residuals:
         return cls(
             values=masks.aligned_zeros(data.outcome.shape, np.float32),
             total=np.zeros(1),

@@ -35,13 +35,14 @@ class Statistics(NamedTuple):
         log_weight: ArrayLike,
         proposal: ArrayLike,
         freedom: int,
-    ) -> "Statistics":
+    ) -> Statistics:
         """From each cell's matrix of products of (Z, y)."""
         sums = (products[:, :-1, :-1], products[:, :-1, -1], products[:, -1, -1])
-        parts = (*sums, ratio, log_weight, np.divide(proposal, np.sum(proposal)))
+        proposal = np.asarray(proposal)
+        parts = (*sums, ratio, log_weight, proposal / proposal.sum())
         return cls._make([*(np.array(part, float, order="C") for part in parts), freedom])
 
-    def through(self, mapping: np.ndarray) -> "Statistics":
+    def through(self, mapping: np.ndarray) -> Statistics:
         """Of the columns Z @ mapping."""
         return self._replace(gram=mapping.T @ self.gram @ mapping, cross=self.cross @ mapping)
 
@@ -62,7 +63,7 @@ class State(NamedTuple):
     local: np.ndarray  # lambda^2, (exposures,)
 
     @classmethod
-    def dispersed(cls, rng: np.random.Generator, groups: np.ndarray) -> "State":
+    def dispersed(cls, rng: np.random.Generator, groups: np.ndarray) -> State:
         sizes = (1, 1, 1, max(groups.max() + 1, 0))
         return cls(*(rng.lognormal(size=size) for size in sizes))
 

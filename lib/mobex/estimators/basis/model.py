@@ -62,7 +62,7 @@ class BasisModel(OutcomeModel):
     options: BasisOptions
 
     @classmethod
-    def create(cls, design: Design, options: Any, seed: int) -> "BasisModel":
+    def create(cls, design: Design, options: Any, seed: int) -> BasisModel:
         from mobex.estimators.basis.panel import PanelBasis
 
         return (cls if design.years is None else PanelBasis)(design, options, seed)

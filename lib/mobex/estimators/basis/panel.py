@@ -77,7 +77,7 @@ class PanelBasis(BasisModel):
         )
 
     def _year_to_year(self, part: Part) -> tuple[gibbs.Statistics, float]:
-        fullest = self.timescales.present.sum(axis=1)[1:-1].argmax() + 1
+        fullest = int(self.timescales.present.sum(axis=1)[1:-1].argmax()) + 1
         columns = part.columns[fullest, :, : len(self.groups)]
         year = self._of_areas(part, part.outcome[fullest], columns)
         return YearToYear(self.timescales, part, year, fullest, self.options).statistics(
@@ -115,7 +115,7 @@ class PanelBasis(BasisModel):
         Its log is all but linear in the coefficients over their posterior, and is taken to be.
         """
         rows, rates = contrast.rows, contrast.shares * self.design.outcome[contrast.rows]
-        if all(map(np.array_equal, state, self.design.observed)) or not rates.any():
+        if all(map(np.array_equal, state, self.design.observed, strict=True)) or not rates.any():
             return np.full(draws.shape[:2], rates.sum())
         moves, centre = self.terms.at(state, rows) - self.observed[rows], draws.mean(axis=(0, 1))
         rates = rates * np.exp(moves @ centre)

@@ -24,10 +24,10 @@ class Prior(NamedTuple):
     tie: np.ndarray  # for each coefficient: away_sd b / sigma for zeta's, and zero for beta's
 
     @classmethod
-    def of(cls, groups: np.ndarray, data: gibbs.Statistics, away_sd: float) -> "Prior":
+    def of(cls, groups: np.ndarray, data: gibbs.Statistics, away_sd: float) -> Prior:
         tie, is_shrunk = np.zeros(len(groups)), groups >= 0
         if is_shrunk.any():
-            beta, sigma = first_estimate(data, is_shrunk.sum())
+            beta, sigma = first_estimate(data, int(is_shrunk.sum()))
             tie[is_shrunk] = away_sd * beta / sigma
         return cls(groups, tie)
 

@@ -29,7 +29,7 @@ class Ridge:
         self.errors, self.setting = errors, setting
 
     @classmethod
-    def of(cls, model: BasisModel, trace: xr.DataTree) -> "Ridge":
+    def of(cls, model: BasisModel, trace: xr.DataTree) -> Ridge:
         weights, typical = trace["units"]["weight"].to_numpy(), trace["typical"]
         return cls(
             model.terms,
@@ -40,7 +40,7 @@ class Ridge:
         )
 
     @classmethod
-    def unsampled(cls, model: BasisModel, reduced: Reduced) -> "Ridge":
+    def unsampled(cls, model: BasisModel, reduced: Reduced) -> Ridge:
         """With no draws: a normal prior of half of beta's size stands in for the horseshoe."""
         errors, settings, data, scale = reduced
         beta, sigma = first_estimate(data, len(model.terms.exposure))

@@ -23,7 +23,7 @@ class FlowData(NamedTuple):
     notes: list[Note]
 
     @classmethod
-    def of(cls, totals: dict[int | None, Totals], notes: Sequence[Note] = ()) -> "FlowData":
+    def of(cls, totals: dict[int | None, Totals], notes: Sequence[Note] = ()) -> FlowData:
         by_year = {year if len(totals) > 1 else None: own.pairs() for year, own in totals.items()}
         return cls(by_year, list(notes))
 
@@ -36,7 +36,7 @@ class FlowData(NamedTuple):
         return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "FlowData":
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> FlowData:
         by_year = {}
         for year in (key.removeprefix("places ") for key in arrays if key.startswith("places ")):
             places = pd.Index(arrays[f"places {year}"], dtype="str")

@@ -19,7 +19,7 @@ class End(NamedTuple):
     codes: np.ndarray
     ids: pd.Series
 
-    def rows(self, chosen: np.ndarray) -> "End":
+    def rows(self, chosen: np.ndarray) -> End:
         return End(self.codes[chosen], self.ids)
 
 
@@ -30,10 +30,10 @@ class Trips(NamedTuple):
     destination: End
     weight: np.ndarray
 
-    def rows(self, chosen: np.ndarray) -> "Trips":
+    def rows(self, chosen: np.ndarray) -> Trips:
         return Trips(self.origin.rows(chosen), self.destination.rows(chosen), self.weight[chosen])
 
-    def staying_home(self, codes: list[str]) -> "Trips":
+    def staying_home(self, codes: list[str]) -> Trips:
         """With the origin in place of the destinations that mean "at home"."""
         origin, destination = self.origin, self.destination
         is_home = among(unpadded(destination.ids), unpadded(pd.Series(codes, dtype="str")))
@@ -42,7 +42,7 @@ class Trips(NamedTuple):
         ends = np.where(is_home[destination.codes], origin.codes, away[destination.codes])
         return self._replace(destination=End(ends, ids))
 
-    def through(self, crosswalk: Crosswalk) -> list["Trips"]:
+    def through(self, crosswalk: Crosswalk) -> list[Trips]:
         """Between the new areas. Whoever stays in an area that is split stays in their part."""
         ids = pd.Index(self.origin.ids).unique()
         stays = (
@@ -72,7 +72,7 @@ class Pairs(NamedTuple):
     places: pd.Index  # sorted
     matrix: sparse.csr_array
 
-    def among(self, places: pd.Index, names: pd.Series | None = None) -> "Pairs":
+    def among(self, places: pd.Index, names: pd.Series | None = None) -> Pairs:
         """Laid out for other places, which include these, or the new `names` of these."""
         if names is None and places.equals(self.places):
             return self
@@ -81,7 +81,7 @@ class Pairs(NamedTuple):
         ends = (position[flows.row], position[flows.col])
         return Pairs(places, sparse.csr_array((flows.data, ends), shape))
 
-    def renamed(self, names: pd.Series) -> "Pairs":
+    def renamed(self, names: pd.Series) -> Pairs:
         """Places that get the same name become one."""
         if self.places.equals(pd.Index(names)):
             return self

@@ -1,7 +1,6 @@
 """One column of a study: a value for each place or, where it has years, each place and year."""
 
 from itertools import accumulate
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from mobex.base.errors import InputError, examples
 from mobex.inputs.marks import as_yaml
 from mobex.inputs.tables.pieces import Piece
 
-Values: TypeAlias = pd.Series | pd.DataFrame
+type Values = pd.Series | pd.DataFrame
 
 
 def combined(pieces: list[Piece], places: pd.Index, years: list[int], files: str) -> Values:
