@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -33,7 +34,10 @@ def small(files):
 
 def start(*arguments, cwd):
     call = [sys.executable, "-m", *map(str, arguments)]
-    return subprocess.Popen(call, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    # A shell's background jobs, and so their children, ignore Ctrl-C.
+    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen(call, cwd=cwd, preexec_fn=heed_interrupts, **quiet)
 
 
 def wait_for(condition, seconds=240):

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,6 +15,13 @@ task = ContextVar("task", default="Sampling")
 LOOK = "{desc}: {percentage:3.0f}%|{bar:20}| {remaining} left"
 # Shorter waits get no bar.
 DELAY_SECONDS = 0.7
+
+
+class Bar(tqdm):
+    """Only threads share it. tqdm's own lock would start a process to track a semaphore."""
+
+
+Bar.set_lock(threading.RLock())
 
 
 def watched_shell() -> Any:
@@ -41,10 +49,10 @@ class _CellLine(io.TextIOBase):
 
 
 @contextmanager
-def progress_bar(total: int, done: int = 0) -> Iterator[tqdm]:
+def progress_bar(total: int, done: int = 0) -> Iterator[Bar]:
     """In JupyterLab or a terminal. In batch runs and logs it writes nothing."""
     in_cell = watched_shell() is not None
-    with tqdm(
+    with Bar(
         desc=task.get(),
         total=total,
         initial=done,

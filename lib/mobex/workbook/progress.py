@@ -7,8 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from statistics import median
 
-from tqdm import tqdm
-
+from mobex.base.progress import Bar
 from mobex.study.study import Study
 from mobex.workbook import notebooks
 from mobex.workbook.jobs import Job
@@ -39,7 +38,7 @@ class Progress:
         self._seconds = defaultdict[tuple[str, str | None], list[float]](list)
         self._per_quick_job: list[float] = []
         self._guard = threading.RLock()  # An interim report has a thread of its own.
-        self._bar = tqdm(total=len(self._left), desc=study.name, bar_format=BAR)
+        self._bar = Bar(total=len(self._left), desc=study.name, bar_format=BAR)
         self._shown = 0.0
 
     def expect(self, jobs: Iterable[Job]) -> None:
@@ -80,7 +79,7 @@ class Progress:
             parts = [f"running {', '.join(self._running)}"] if self._running else []
             if self._per_quick_job and self._left:
                 parts.insert(
-                    0, f"about {tqdm.format_interval(round(self._seconds_left(), -1))} left"
+                    0, f"about {Bar.format_interval(round(self._seconds_left(), -1))} left"
                 )
             self._bar.set_postfix_str("; ".join(parts))
             self._shown = time.monotonic()
