@@ -19,7 +19,7 @@ OPTIONS = {
 }
 SLOW = {"pymc", "pymc-bart"}
 # Their draws follow the order of the rows, so another order is like another seed.
-DRAWN_BY_ROW = {"bart", *SLOW}
+DRAWN_BY_ROW = {"bart", "pymc"}
 MODELS = [
     pytest.param(name, on_changes, marks=[pytest.mark.slow] if name in SLOW else [])
     for name in REGISTRY

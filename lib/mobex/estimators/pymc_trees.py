@@ -61,12 +61,15 @@ class PymcBart(OutcomeModel):
             self._predictors(design.observed),
         )
         weights = precision_weights(design, predictors, self.options.precision_weights)
+        # Its chains mix slowly, so the order of a file's rows would show in the estimate.
+        order = np.argsort(design.rank)
         # pymc-bart would keep its trees in a new process, which runs the user's script again.
         # The chains run in this one, so a plain list will do.
         with pm.Model() as self.pymc_model, mock.patch("pymc_bart.bart.Manager", dummy.Manager):
-            inputs = pm.Data("predictors", predictors)
-            mean = pymc_bart.BART("mean", inputs, outcome, m=self.options.trees)
-            pm.Normal("y", mean, pm.HalfNormal("sigma", 1) / np.sqrt(weights), observed=outcome)
+            inputs = pm.Data("predictors", predictors[order])
+            mean = pymc_bart.BART("mean", inputs, outcome[order], m=self.options.trees)
+            noise = pm.HalfNormal("sigma", 1) / np.sqrt(weights[order])
+            pm.Normal("y", mean, noise, observed=outcome[order])
         schedule = next(self.options.schedules())
         result = sample_quietly(
             self.pymc_model, schedule, self.options.chains, self.seed, var_names=["sigma"]
