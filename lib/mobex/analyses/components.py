@@ -45,7 +45,7 @@ def curve(fit: Fit, exposure: str) -> list[Row]:
     assert isinstance(fit.model, OutcomeModel)
     column, observed = fit.data.home.columns.get_loc(exposure), fit.design.observed
     step = max(1, len(fit.data) // CURVE_AREAS)
-    areas = np.argsort(fit.design.rank)[step // 2 :: step]
+    areas = fit.design.order[step // 2 :: step]
     shares, rows = np.full(len(areas), 1 / len(areas)), []
 
     def at(side: int, level: float) -> Exposures:

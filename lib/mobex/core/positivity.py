@@ -43,7 +43,7 @@ class Support:
     """Where the observed exposures lie, given the covariates."""
 
     def __init__(self, design: Design) -> None:
-        self.observed, self.order = design.observed.stacked(), np.argsort(design.rank)
+        self.observed, self.order = design.observed.stacked(), design.order
         covariates = standardised(design.covariates)
         for degree in (3, 1):
             mean = Regression(np.hstack([covariates**power for power in range(1, degree + 1)]))

@@ -119,9 +119,14 @@ class Design:
         return self.observed.away.shape[1] > 0
 
     @cached_property
+    def order(self) -> np.ndarray:
+        """The units' positions, in `order_by_content`."""
+        return order_by_content(self.observed.home, self.outcome)
+
+    @cached_property
     def rank(self) -> np.ndarray:
-        """Each unit's place in `order_by_content`."""
-        return np.argsort(order_by_content(self.observed.home, self.outcome))
+        """Each unit's place in `order`."""
+        return np.argsort(self.order)
 
     def predictors(self, state: Exposures) -> np.ndarray:
         """(W, G, X) in the given state."""

@@ -28,7 +28,7 @@ def expected_exposure(design: Design) -> np.ndarray:
     Time at home plays no part, so that the models with and without mobility share it.
     """
     covariates = design.covariates[:, [name != TIME_AT_HOME for name in design.covariate_names]]
-    covariates, order = covariates[:, varies(covariates)], np.argsort(design.rank)
+    covariates, order = covariates[:, varies(covariates)], design.order
     if not is_worthwhile(*covariates.shape):
         return np.zeros((len(order), 0))
     exposure = standardised(design.observed.home).mean(axis=1)

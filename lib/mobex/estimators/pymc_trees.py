@@ -62,7 +62,7 @@ class PymcBart(OutcomeModel):
         )
         weights = precision_weights(design, predictors, self.options.precision_weights)
         # Its chains mix slowly, so the order of a file's rows would show in the estimate.
-        order = np.argsort(design.rank)
+        order = design.order
         # pymc-bart would keep its trees in a new process, which runs the user's script again.
         # The chains run in this one, so a plain list will do.
         with pm.Model() as self.pymc_model, mock.patch("pymc_bart.bart.Manager", dummy.Manager):
