@@ -48,6 +48,19 @@ def means(folder, shapes=SHAPES, **grids):
     return pd.DataFrame(found[f"means {name}"], found[f"years {name}"], found["ids"])
 
 
+@pytest.mark.parametrize("layout", ["NETCDF3_64BIT", "NETCDF4"])
+def test_a_download_that_was_cut_short_is_refused(tmp_path, layout):
+    """Even where the netCDF4 package is installed, as it is for these tests."""
+    grid = netcdf()
+    xr.Dataset(coords=grid.coords).assign(grid).to_netcdf(tmp_path / "pm.nc", format=layout)
+    np.testing.assert_allclose(means(tmp_path, pm={"file": "pm.nc"}).iloc[0], EXPECTED)
+    whole = (tmp_path / "pm.nc").read_bytes()
+    for number, content in enumerate([whole[:-64], whole[:20], b"<html>Please log in</html>"]):
+        (tmp_path / f"{number}.nc").write_bytes(content)
+        with pytest.raises(mobex.InputError, match=r"\.nc cannot be read: it is cut short"):
+            means(tmp_path, pm={"file": f"{number}.nc"})
+
+
 def global_grid():
     values = np.zeros((4, 360))
     values[:, [358, 359, 0, 1]] = VALUES

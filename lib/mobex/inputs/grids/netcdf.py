@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pyproj
 import xarray as xr
@@ -91,9 +92,23 @@ def _map(file: xr.Dataset, raster: Raster, path: Path) -> tuple[xr.DataArray, Me
     return values, Mesh(_axis(file[x], path, crs), _axis(file[y], path, crs), crs)
 
 
+def _opened(path: Path) -> xr.Dataset:
+    # Left to itself xarray prefers netCDF4, which reads a classic file's missing end as zeros.
+    engine = "h5netcdf" if h5py.is_hdf5(path) else "scipy"
+    try:
+        return xr.open_dataset(
+            path, engine=engine, cache=False, mask_and_scale=False, decode_times=False
+        )
+    except OSError, ValueError, TypeError, LookupError:
+        raise InputError(
+            f"{path.name} cannot be read: it is cut short, or is not NetCDF 3 or 4. Download it "
+            "again; or, if it is CDF-5, convert it with `nccopy -k nc4`."
+        ) from None
+
+
 def layers_in(found: Found, raster: Raster) -> Iterator[Layer]:
     path = found.path
-    file = xr.open_dataset(path, cache=False, mask_and_scale=False, decode_times=False)
+    file = _opened(path)
     values, mesh = _map(file, raster, path)
     if "time" in values.coords and values["time"].ndim == 0:
         values = values.expand_dims("time")
