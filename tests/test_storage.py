@@ -81,7 +81,10 @@ def test_stale_results_are_kept_but_not_shown(study, files):
     assert changed.results.effects().empty
     record(changed, 2002)
     assert effects_csv(changed)["year"].tolist() == [2002]
-    assert mobex.read_results(changed.out)["mine"]["year"].tolist() == [2001, 2002]
+    stored = mobex.read_results(changed.out)["mine"]
+    assert stored[["year", "outdated"]].to_numpy().tolist() == [[2001, True], [2002, False]]
+    record(changed, 2001)
+    assert not mobex.read_results(changed.out)["mine"]["outdated"].any()
 
 
 def test_a_year_taken_off_the_list_is_not_shown(study, files):
@@ -152,6 +155,9 @@ def test_a_record_is_current_while_the_records_that_it_read_are(files):
     assert "summary" in set(effects_csv(files.load())["analysis"])
     run_notebook("main_effects", files.write(), year=2002)
     assert "summary" not in set(effects_csv(files.load())["analysis"])
+    stored = mobex.read_results(files.load().out)
+    assert stored["summary"]["outdated"].all()
+    assert not stored["main_effects"]["outdated"].any()
 
 
 def test_comments_and_wording_outdate_no_result():

@@ -22,6 +22,15 @@ KEY_COLUMNS = [
 ]
 VALUE_COLUMNS = ["estimate", "lower", "upper", "sd", "ess", "r_hat", "n", "warning"]
 COLUMNS = KEY_COLUMNS + VALUE_COLUMNS
+NUMBER_TYPES = {
+    **dict.fromkeys(["year", "lag"], "Int64"),
+    **dict.fromkeys(["estimate", "lower", "upper", "sd", "ess", "r_hat"], "float64"),
+}
+TYPES = {
+    **NUMBER_TYPES,
+    **dict.fromkeys(["estimator", "exposures", "variant", "group", "warning"], "str"),
+    **dict.fromkeys(["mobility", "spatial"], "bool"),
+}
 HEADLINE: dict[str, object] = {
     "analysis": "",
     "variant": "main",
@@ -132,13 +141,11 @@ def _merged(own: Iterable[Caveat], more: Iterable[Caveat]) -> tuple[Caveat, ...]
 
 def frame(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     """Rows in the columns of effects.csv, followed by any others that they have."""
-    table = pd.DataFrame(list(rows))
-    first = [*COLUMNS, "caveats"]
-    table = table.reindex(columns=[*first, *table.columns.difference(first, sort=False)])
-    types = dict.fromkeys(["year", "lag"], "Int64")
-    types |= dict.fromkeys(["estimate", "lower", "upper", "sd", "ess", "r_hat"], "float64")
-    types |= dict.fromkeys(["estimator", "exposures", "variant", "group", "warning"], "str")
-    return table.astype(types | {"mobility": "bool", "spatial": "bool"})
+    listed = list(rows)
+    names = dict.fromkeys([*COLUMNS, "caveats", *(name for row in listed for name in row)])
+    columns = {name: [row.get(name, np.nan) for row in listed] for name in names}
+    typed = {name: pd.array(columns[name], kind) for name, kind in TYPES.items()}
+    return pd.DataFrame(columns | typed)
 
 
 def combine(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:

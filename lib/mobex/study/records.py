@@ -14,10 +14,14 @@ from mobex.base.digests import digest
 from mobex.base.errors import InputError
 from mobex.core import effects
 from mobex.core.caveats import Caveat, caveats_of, columns_for
-from mobex.core.effects import COLUMNS, Row
+from mobex.core.effects import COLUMNS, NUMBER_TYPES, Row
 from mobex.study import doubts
 
 FORMAT_VERSION = 2
+# Beside the records: the stamps of those that were not current when effects.csv was last written.
+OUTDATED = "outdated.txt"
+# In place of a fingerprint, for a record that its notebook no longer makes.
+RETIRED = "retired"
 
 
 def record_name(analysis: str, year: int | None, estimator: str | None) -> str:
@@ -48,6 +52,11 @@ class Record:
     @property
     def holds_effects(self) -> bool:
         return self.rows[0].keys() >= set(COLUMNS)
+
+    @property
+    def stamp(self) -> str:
+        """What it came from, which tells it from any other record that has had its name."""
+        return f"{self.name} {digest(self.fingerprint, self.years, self.listed, self.read)}"
 
     @cached_property
     def digest(self) -> str:
@@ -80,9 +89,7 @@ def frame_of(records: list[Record], found: doubts.Doubts) -> pd.DataFrame:
             is_due = record.format_version > 1 or record.analysis == doubts.YEARLY
             rows.append(doubts.joined(row, found) if is_due else row)
     frame = pd.DataFrame(rows)
-    types = {"year": "Int64", "lag": "Int64"}
-    types |= dict.fromkeys(["estimate", "lower", "upper", "sd", "ess", "r_hat"], "float64")
-    frame = frame.astype({name: kind for name, kind in types.items() if name in frame})
+    frame = frame.astype({name: kind for name, kind in NUMBER_TYPES.items() if name in frame})
     if len({record.estimator for record in records}) > 1 and set(COLUMNS) <= set(frame.columns):
         # A model that is added for one estimator is recorded by every estimator's job.
         frame = frame.drop_duplicates([*effects.KEY_COLUMNS, "estimate"], ignore_index=True)
@@ -121,24 +128,32 @@ def _parsed(path: Path, version: tuple[int, ...]) -> Record | None:
 
 
 def read_results(out: str | os.PathLike[str]) -> dict[str, pd.DataFrame]:
-    """Everything recorded in an output folder, by analysis, whether or not it is still current."""
-    if not Path(out, "results").is_dir():
-        raise InputError(f"{out} holds no recorded results.")
+    """Everything recorded in an output folder, by analysis.
+
+    A row is `outdated` if the study had changed since, by the last time that it was run.
+    """
     records = []
     for path in sorted(Path(out, "results").glob("*.json")):
         if (record := read_record(path)) is None:
             raise InputError(f"{path} is damaged. `mobex run` sets it aside, and makes it again.")
         records.append(record)
+    if not records:
+        raise InputError(f"{out} holds no recorded results.")
+    listing = Path(out, "results", OUTDATED)
+    outdated = listing.read_text("utf-8").splitlines() if listing.exists() else []
 
     def origin(record: Record) -> str:
         """Only records from the same inputs bear on each other. Version 1 cannot tell which."""
-        is_old = record.format_version == 1 and record.fingerprint != "retired"
+        is_old = record.format_version == 1 and record.fingerprint != RETIRED
         return "version 1" if is_old else record.fingerprint
 
     tables: dict[str, list[pd.DataFrame]] = {record.analysis: [] for record in records}
     for source in dict.fromkeys(map(origin, records)):
         alike = [record for record in records if origin(record) == source]
-        found = doubts_among([r for r in alike if not r.trial and r.fingerprint != "retired"])
-        for name in dict.fromkeys(record.analysis for record in alike):
-            tables[name].append(frame_of([r for r in alike if r.analysis == name], found))
+        found = doubts_among([r for r in alike if not r.trial and r.fingerprint != RETIRED])
+        parts: dict[tuple[str, bool], list[Record]] = {}
+        for record in alike:
+            parts.setdefault((record.analysis, record.stamp in outdated), []).append(record)
+        for (name, is_outdated), own in parts.items():
+            tables[name].append(frame_of(own, found).assign(outdated=is_outdated))
     return {name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()}

@@ -23,7 +23,7 @@ from mobex.core.caveats import Caveat
 from mobex.core.effects import COLUMNS, KEY_COLUMNS, Row
 from mobex.estimators import REGISTRY
 from mobex.study import doubts, folder, journal, records
-from mobex.study.records import FORMAT_VERSION, Record, read_record
+from mobex.study.records import FORMAT_VERSION, OUTDATED, RETIRED, Record, read_record
 
 if TYPE_CHECKING:
     from mobex.study.study import Study
@@ -161,6 +161,10 @@ class Results:
         path = self.study.out / "effects.csv"
         with lock(path):
             write_text(path, as_csv(self.effects()))
+            with self._guard:
+                now = self._now
+                stamps = [record.stamp for record in now.stored if not now.is_current(record)]
+            write_text(self.folder / OUTDATED, "\n".join(stamps))
 
     def write_exposures(self, areas: pd.DataFrame) -> None:
         """Beside the report and not in it, since it names every area."""
@@ -177,7 +181,7 @@ class Results:
             if (
                 record := read_record(path)
             ) and record.fingerprint == self.study.provenance.fingerprint:
-                write_json(path, json.loads(path.read_bytes()) | {"fingerprint": "retired"})
+                write_json(path, json.loads(path.read_bytes()) | {"fingerprint": RETIRED})
 
     def set_aside_damaged(self) -> None:
         for path in self.folder.glob("*.json"):
