@@ -1,5 +1,8 @@
+import arviz
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import mobex
 from mobex.estimators.bart.model import BartOptions
@@ -15,6 +18,15 @@ def test_ess_matches_the_closed_form_of_an_autoregression():
     for t in range(1, draws.shape[1]):
         draws[:, t] += rho * draws[:, t - 1]
     assert Diagnostics.of(draws).ess == pytest.approx(draws.size * (1 - rho) / (1 + rho), rel=0.1)
+
+
+@given(st.integers(0, 10**6), st.integers(2, 4), st.integers(8, 301), st.sampled_from([0, 9]))
+def test_the_diagnostics_are_arvizs_own(seed, chains, length, decimals):
+    """Rounding makes ties, and one wider chain shows only in the tails."""
+    draws = np.random.default_rng(seed).normal(size=(chains, length))
+    draws[0] *= 3
+    draws = draws.round(decimals)
+    np.testing.assert_allclose(Diagnostics.of(draws), [arviz.ess(draws), arviz.rhat(draws)])
 
 
 def test_chains_that_disagree_are_flagged():

@@ -121,6 +121,15 @@ def test_a_kernel_is_reused_until_it_has_grown_too_large(tmp_path, monkeypatch, 
     assert len({run.cells[-1].outputs[0].data["text/plain"] for run in runs}) == processes
 
 
+def test_a_reused_kernel_lets_go_of_the_last_notebooks_study(files):
+    opening = f"import mobex, sys, weakref; study = mobex.open_study({str(files.write())!r})\n"
+    cells = [f"{opening}sys.earlier = weakref.ref(study); study", "import sys; repr(sys.earlier())"]
+    notebooks = [nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(c)]) for c in cells]
+    with closing(Local(1)) as backend:
+        runs = [backend.run(Task(notebook, {}, str(files.folder), {})) for notebook in notebooks]
+    assert runs[1].notebook.cells[-1].outputs[0].data["text/plain"] == "'None'"
+
+
 def test_a_discarded_kernel_does_not_take_its_successors_files_with_it(tmp_path):
     discarded, successor = kernels.Kernel(0, tmp_path), kernels.Kernel(0, tmp_path)
     discarded.write_connection_file()

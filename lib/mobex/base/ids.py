@@ -93,6 +93,8 @@ class Spellings:
 
 def spelled_like(ids: pd.Series, units: pd.Index) -> pd.Series:
     """The ids as `units` spells them; those that match no unit stay as they are."""
+    if ids.dtype == "str" and among(ids, units).all():
+        return ids
     ids, known = plain_ids(as_text(ids)), units.to_series()
     spelled = Spellings(ids, known)
     return spelled(ids).map(known.set_axis(spelled(known))).fillna(ids).astype("str")

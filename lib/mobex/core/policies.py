@@ -44,10 +44,10 @@ class Policy(ABC):
         """A number for every exposure."""
         if isinstance(amounts, int | float | Real):
             amounts = dict.fromkeys(self.exposures or names, float(amounts))
-        for name in amounts:
+        for name in dict(amounts):
             if name not in names:
                 raise InputError(f"{self._title}: " + unknown("exposure", name, names))
-        return pd.Series(amounts, dtype=float).reindex(names, fill_value=otherwise).to_numpy()
+        return np.array([amounts.get(name, otherwise) for name in names], float)
 
     @property
     def _title(self) -> str:

@@ -33,8 +33,9 @@ def rate_ratio(fit: Fit, policy: Policy | Slope, part: Part, average: Average) -
         raise InputError("A rate ratio needs a mean rate above zero.")
     if part == "spillover":
         before += fit.effect(policy, "direct", average).estimate
-    if not (isinstance(fit.model, OutcomeModel) and fit.model.gives_ratios):
+    if not fit.gives_ratios:
         return fit.effect(policy, part, average).mapped(lambda change: 1 + change / before)
+    assert isinstance(fit.model, OutcomeModel)
     ratio = Effect.from_draws(fit.model.ratio(fit.trace, contrast), len(fit.data))
     if fit.truth is not None:
         change = fit.truth(fit.data, policy, part, average, contrast.rows)

@@ -3,10 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 # The limits of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).
 LARGEST_R_HAT = 1.01
 SMALLEST_ESS = 400
+
+
+def _normal_scores(values: np.ndarray) -> np.ndarray:
+    """The normal quantile of (rank - 3/8) / (count + 1/4). Ties share their mean rank."""
+    _, position, ties = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = ties.cumsum() - (ties - 1) / 2
+    return ndtri((ranks - 3 / 8) / (values.size + 1 / 4))[position]
 
 
 class Diagnostics(NamedTuple):
@@ -21,11 +29,14 @@ class Diagnostics(NamedTuple):
         # Here, so that importing mobex does not wait for it.
         import arviz
 
-        if np.ptp(draws) == 0:
+        if not np.ptp(draws) > 0:
             return cls(np.nan, np.nan)
-        # R-hat compares chains, so a lone one is cut in two.
-        several = draws if len(draws) > 1 else draws[0, draws.size % 2 :].reshape(2, -1)
-        return cls(float(arviz.ess(draws)), float(arviz.rhat(several)))
+        # ArviZ's defaults give the same numbers, but spend most of their time on ranking.
+        half = draws.shape[1] // 2
+        halves = np.vstack([draws[:, :half], draws[:, draws.shape[1] - half :]])
+        bulk, tails = _normal_scores(halves), _normal_scores(abs(halves - np.median(halves)))
+        r_hat = max(float(arviz.rhat(scores, method="identity")) for scores in (bulk, tails))
+        return cls(float(arviz.ess(bulk, method="identity")), r_hat)
 
     def converged(self, with_margin: bool = False) -> bool:
         """The margin allows for a similar quantity's diagnostics coming out a little worse."""

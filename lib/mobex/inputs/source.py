@@ -109,9 +109,9 @@ class Source:
         return f"{self.name}, column {column!r}" if column else self.name
 
     def _positions(self, column: str) -> list[int]:
-        headers = self.frame.columns
+        headers = self.frame.columns.tolist()
         if column in headers:
-            return list(headers.get_indexer_for([column]))
+            return [i for i, header in enumerate(headers) if header == column]
         return [i for i, header in enumerate(headers) if comparable(header) == comparable(column)]
 
     def __contains__(self, column: str | None) -> bool:
@@ -150,7 +150,8 @@ class Source:
 
     def _names_of_codes(self, column: str) -> dict[str, str]:
         names = self.value_labels.get(self.frame.columns[self._positions(column)[0]], {})
-        return dict(zip(as_text(pd.Series(list(names), dtype=object)), names.values(), strict=True))
+        codes = as_text(pd.Series(list(names), dtype=object)) if names else []
+        return dict(zip(codes, names.values(), strict=True))
 
     def _labels(self, column: str) -> pd.Series:
         codes, text = self._coded(column)
@@ -230,8 +231,9 @@ class Source:
 
     def withheld(self, column: str) -> pd.Series:
         """How many rows hold each of the marks by which a publisher hides a small count."""
-        cells = self.cells(column)
-        text = pd.Series(dtype="str") if is_numeric_dtype(cells) else self._text(column).str.lower()
+        if is_numeric_dtype(self.cells(column)):
+            return pd.Series(dtype=int)
+        text = self._text(column).str.lower()
         declared = text.isin(list(map(str.lower, self.missing)))
         return text[text.isin(marks.WITHHELD) & (~declared | (text == "suppressed"))].value_counts()
 

@@ -34,5 +34,5 @@ def read_yaml(path: Path) -> Any:
         raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from None
     except (YAMLError, RecursionError) as error:
         reason = " ".join(str(error).split("To suppress")[0].split())
-        hint = " Put quotes around a name that holds {year}." * (b"{year}" in content)
+        hint = " Put quotes around a name that holds {year}." if b"{year}" in content else ""
         raise InputError(f"{path.name} is not valid YAML: {reason}{hint}") from None

@@ -13,6 +13,12 @@ from mobex.study import journal
 from mobex.workbook.kernels import KernelPool
 
 CLEAN_SLATE = "clean-slate"
+# What outlives the last notebook is mostly modules. Freezing spares every later collection those.
+PRELUDE = """get_ipython().reset()
+import gc, os
+gc.collect(); gc.freeze()
+os.chdir({folder!r}); os.environ.update({environment!r})
+del gc, os"""
 
 
 class Task(NamedTuple):
@@ -33,10 +39,7 @@ def run_task(task: Task, kernels: KernelPool) -> Execution:
     with scratch_folder() as folder:
         scratch, journal_path = Path(folder, "run.ipynb"), Path(folder, "journal")
         environment = task.environment | {journal.FILE_VARIABLE: str(journal_path)}
-        prelude = (
-            f"import os; os.chdir({task.folder!r}); os.environ.update({environment!r}); "
-            "get_ipython().reset()"
-        )
+        prelude = PRELUDE.format(folder=task.folder, environment=environment)
         notebook.cells.insert(
             0, nbformat.v4.new_code_cell(prelude, metadata={"tags": [CLEAN_SLATE]})
         )
