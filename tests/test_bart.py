@@ -13,6 +13,7 @@ from mobex.estimators.bart.binning import Binning
 from mobex.estimators.bart.sampler import Chain
 from mobex.estimators.bart.state import LEAF, Data, Prior
 from mobex.estimators.convergence import Diagnostics
+from simulations import data_sets
 from studies import ROOT
 from worlds import make_world
 
@@ -49,8 +50,9 @@ def draw_tree(rng, bins, prior, ranges, rows, node=1):
     return None if None in children else [(j, cut), *children[0], *children[1]]
 
 
+@data_sets(12_000, 60_000)
 @pytest.mark.parametrize("weighted", [False, True])
-def test_geweke_joint_distribution(weighted):
+def test_geweke_joint_distribution(weighted, count):
     """Alternating a sweep with fresh data must leave the prior as the stationary distribution."""
     rng, n, trees, cut_counts = np.random.default_rng(0), 30, 2, np.array([19, 5, 1])
     bins = rng.integers(cut_counts[:, None] + 1, size=(3, n))
@@ -65,7 +67,7 @@ def test_geweke_joint_distribution(weighted):
 
     direct = []
     ranges = {j: (0, count) for j, count in enumerate(cut_counts)}
-    for _ in range(15_000):
+    for _ in range(count // 4):
         nodes = []
         for _ in range(trees):
             while (tree := draw_tree(rng, bins, prior, ranges, np.ones(n, bool))) is None:
@@ -78,7 +80,7 @@ def test_geweke_joint_distribution(weighted):
         Chain(Data.of(np.zeros(n), weights, bins, cut_counts), prior, trees, rng),
         [],
     )
-    for _ in range(60_000):
+    for _ in range(count):
         chain.sweeps = 0  # so that the residuals are rebuilt from the new outcome
         chain.run_to(5)
         values, fitted = summaries(*chain.forest(), chain.noise)

@@ -1,5 +1,7 @@
 """No estimate depends on what should not matter: for every estimator, on levels and on changes."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -43,6 +45,11 @@ def effect(worlds, estimator, on_changes, order=None, more=()):
     return mobex.fit(data, estimator, **OPTIONS.get(estimator, {})).effect(SHIFT)
 
 
+@cache
+def unchanged(estimator, on_changes):
+    return effect(two_years(), estimator, on_changes)
+
+
 def assert_alike(found, expected, exactly, factor=1.0):
     estimate, sd = found.estimate / factor, found.sd / factor
     assert estimate == pytest.approx(
@@ -63,8 +70,8 @@ class TestEveryEstimator:
                 world.table[column] = (
                     (world.table[column] + 7 * (column != "people")) * factor * (i + 1)
                 )
-        found, expected = (effect(w, estimator, on_changes) for w in (worlds, two_years()))
-        assert_alike(found, expected, estimator not in SLOW, factor)
+        found = effect(worlds, estimator, on_changes)
+        assert_alike(found, unchanged(estimator, on_changes), estimator not in SLOW, factor)
 
     @settings(max_examples=3)
     @given(st.randoms(use_true_random=False))
@@ -77,9 +84,7 @@ class TestEveryEstimator:
                 for frame in (world.table, world.flows, world.neighbours)
             )
         found = effect(worlds, estimator, on_changes, order=rng.permutation(196))
-        assert_alike(
-            found, effect(two_years(), estimator, on_changes), estimator not in DRAWN_BY_ROW
-        )
+        assert_alike(found, unchanged(estimator, on_changes), estimator not in DRAWN_BY_ROW)
 
     @settings(max_examples=3)
     @given(st.floats(-100, 100), st.sampled_from([-3.0, 1.0, 1000.0]))
@@ -90,7 +95,7 @@ class TestEveryEstimator:
                 same=constant, again=factor * world.table["x1"] + constant
             )
         found = effect(worlds, estimator, on_changes, more=["same", "again"])
-        assert_alike(found, effect(two_years(), estimator, on_changes), estimator != "pymc-bart")
+        assert_alike(found, unchanged(estimator, on_changes), estimator != "pymc-bart")
 
 
 def weights_of(world):

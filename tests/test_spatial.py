@@ -23,6 +23,7 @@ from mobex.estimators.design import adjacency
 from mobex.estimators.icar import Icar, typical_variance
 from mobex.estimators.linear import Regression
 from mobex.inputs.neighbours import ShapeNeighbours
+from simulations import data_sets
 from worlds import lattice_edges, make_spatial_world, make_world
 
 SHIFT = mobex.Shift(sd=0.05)
@@ -151,7 +152,8 @@ def assert_mean(draws, expected):
     assert draws.mean() == pytest.approx(expected, abs=4 * error)
 
 
-def test_both_samplers_draw_the_variances_from_their_exact_posterior():
+@data_sets(5000, 20_000)
+def test_both_samplers_draw_the_variances_from_their_exact_posterior(count):
     rng, edges, size = np.random.default_rng(0), lattice_edges(5), 25
     covariance, weights = dense_covariance(edges, [range(size)], size), rng.gamma(4, 0.25, size)
     y = rng.multivariate_normal(np.zeros(size), covariance + 0.3 * np.diag(1 / weights))
@@ -186,7 +188,7 @@ def test_both_samplers_draw_the_variances_from_their_exact_posterior():
         rows, Prior(1e-12, 4.0, 0.5, Prior.split_probabilities()), 1, rng, icar, 1.0
     )
     kept = []
-    for step in range(1, 20_000):
+    for step in range(1, count):
         chain.run_to(10 * step)
         kept.append((chain.noise**0.5, chain.spatial_sd))
     for values, expected in zip(np.transpose(kept), (sigma, spatial_sd), strict=True):
