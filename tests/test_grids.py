@@ -50,7 +50,6 @@ def means(folder, shapes=SHAPES, **grids):
 
 @pytest.mark.parametrize("layout", ["NETCDF3_64BIT", "NETCDF4"])
 def test_a_download_that_was_cut_short_is_refused(tmp_path, layout):
-    """Even where the netCDF4 package is installed, as it is for these tests."""
     grid = netcdf()
     xr.Dataset(coords=grid.coords).assign(grid).to_netcdf(tmp_path / "pm.nc", format=layout)
     np.testing.assert_allclose(means(tmp_path, pm={"file": "pm.nc"}).iloc[0], EXPECTED)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import xarray as xr
 
-from mobex.base.storage import atomically, lock
+from mobex.base.storage import lock, write_bytes
 from mobex.core.fitting import Fit
 from mobex.study import journal
 
@@ -26,7 +26,7 @@ def cached_fit(fit: Fit, folder: Path) -> Fit:
     path = folder / f"{fit.estimator}-{fit.data.year or 'all'}-{fit.key()}.nc"
     with lock(path):
         try:
-            fit.trace = xr.load_datatree(path, engine="h5netcdf")
+            fit.trace = xr.load_datatree(path.read_bytes(), engine="netcdf4")
         except OSError, ValueError, KeyError, RuntimeError:
             # Absent or damaged: either way it is made again.
             trace = fit.sample().trace
@@ -39,8 +39,8 @@ def cached_fit(fit: Fit, folder: Path) -> Fit:
                 }
                 for node in trace.subtree
             }
-            with atomically(path) as scratch:
-                trace.to_netcdf(scratch, engine="h5netcdf", encoding=encoding)
+            # Through memory, since HDF5 crashes the process when a disk is full.
+            write_bytes(path, trace.to_netcdf(engine="netcdf4", encoding=encoding))
         journal.note("fits", path.name, "")
         if not journal.in_batch():
             with suppress(OSError):  # The folder may be another user's.

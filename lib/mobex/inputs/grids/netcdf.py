@@ -93,7 +93,7 @@ def _map(file: xr.Dataset, raster: Raster, path: Path) -> tuple[xr.DataArray, Me
 
 
 def _opened(path: Path) -> xr.Dataset:
-    # Left to itself xarray prefers netCDF4, which reads a classic file's missing end as zeros.
+    # Not xarray's first choice, netCDF4, which reads a classic file's missing end as zeros.
     engine = "h5netcdf" if h5py.is_hdf5(path) else "scipy"
     try:
         return xr.open_dataset(
