@@ -5,6 +5,9 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# Or else each command and kernel would compile the library again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 # One folder for this process and the kernels, so that each model is compiled once.
 os.environ.setdefault("PYTENSOR_FLAGS", f"compiledir={os.path.expanduser('~/.pytensor/mobex')}")
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from mobex.base.storage import cached_arrays
+
 LIBRARY = Path(__file__).parents[1]
 # The packages that draws depend on; those that any other number does too; and a page's looks.
 SAMPLING = ("numpy", "scipy", "numba", "arviz", "pymc", "pytensor")
@@ -75,8 +77,18 @@ def logic_of(source: str) -> str:
 
 
 @cache
-def _logic_digest(path: Path) -> str:
-    return digest(logic_of(path.read_text("utf-8")))
+def _logic_digests() -> dict[Path, str]:
+    """Parsing the library would delay every kernel, so the result is kept beside its bytecode."""
+    paths = _library_files(("**/*.py",))
+
+    def parsed() -> dict[str, np.ndarray]:
+        return {"digests": np.array([digest(logic_of(path.read_text("utf-8"))) for path in paths])}
+
+    try:
+        found = cached_arrays(LIBRARY / f"__pycache__/logic-{source_digest('**/*.py')}.npz", parsed)
+    except OSError:  # The library may be installed read-only.
+        found = parsed()
+    return dict(zip(paths, found["digests"].tolist(), strict=True))
 
 
 @cache
@@ -89,7 +101,7 @@ def version_of(package: str) -> str | None:
 
 def code_digest(patterns: tuple[str, ...], packages: tuple[str, ...] = CALCULATING) -> str:
     """A hash of the logic in some of the library's files, and of the packages that they use."""
-    logic = [_logic_digest(path) for path in _library_files(patterns)]
+    logic = [_logic_digests()[path] for path in _library_files(patterns)]
     return digest(logic, [version_of(package) for package in packages])
 
 
