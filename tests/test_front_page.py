@@ -2,6 +2,7 @@
 
 import io
 import re
+from itertools import product
 
 import matplotlib as mpl
 import numpy as np
@@ -130,6 +131,19 @@ def test_the_study_file_chooses_the_primary_estimate(files, settings, words):
     text = run_notebook("summary", files.write()).outputs[0].text
     assert words in text
     assert "This report is incomplete, and draws no conclusion" in text
+
+
+def test_a_shift_downwards_reaches_the_same_conclusion(files):
+    """The primary estimate is for more exposure, and every check is then for less."""
+    with_rates(files).settings |= {"shift_sd": -0.05, "estimators": ["basis"], "outcome": {}}
+    # These years' exposures are independent, so another lag would rightly find nothing.
+    files.settings |= {"exposures": {"one": ["raw_a"]}, "other_lags": [1]}
+    run_notebook("panel_differencing", files.write())
+    for name, year in product(["main_effects", "robustness"], [2001, 2002]):
+        run_notebook(name, files.write(), year=year)
+    text = run_notebook("summary", files.write()).outputs[0].text
+    assert "more exposure does harm" in text
+    assert "2 of 2 estimates by year and method clearly agree" in text
 
 
 def test_each_groups_exposure_is_the_mean_over_its_people(workbook):

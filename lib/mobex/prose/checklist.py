@@ -14,7 +14,7 @@ from mobex.core.positivity import MOST_BEYOND_EDGE
 from mobex.prose import checks
 from mobex.prose.tables import quoted_scale
 from mobex.prose.text import quote
-from mobex.prose.verdict import Evidence, direction, without_doubts
+from mobex.prose.verdict import Evidence, direction, expected_of_shift, without_doubts
 from mobex.study import doubts
 from mobex.study.study import Study
 
@@ -53,8 +53,8 @@ def _specifications(evidence: Evidence) -> Iterator[Check]:
         yield Check(PASSED, f"{text}, allowing for chance" if excludes_zero(tried).any() else text)
 
 
-def _yearly_estimates(evidence: Evidence, primary: pd.Series) -> Iterator[Check]:
-    yearly, side = headline(evidence.yearly), direction(primary)
+def _yearly_estimates(study: Study, evidence: Evidence, primary: pd.Series) -> Iterator[Check]:
+    yearly, side = headline(evidence.yearly), expected_of_shift(study, primary)
     sides = np.array([direction(row) for _, row in yearly.iterrows()])
     if side and len(sides) > 1:
         of_all, agreeing = f"of {len(sides)} estimates by year and method", (sides == side).sum()
@@ -109,7 +109,7 @@ def of(study: Study, evidence: Evidence, primary: pd.Series) -> list[Check]:
     evidence = evidence.of_set(study, primary["exposures"])
     yearly = [
         *_specifications(evidence),
-        *_yearly_estimates(evidence, primary),
+        *_yearly_estimates(study, evidence, primary),
         *_assumptions(evidence, primary),
     ]
     if study.settings.primary == "long_run":

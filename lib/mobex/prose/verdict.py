@@ -152,13 +152,19 @@ def direction(row: pd.Series) -> int:
     return int(row["lower"] > null) - int(row["upper"] < null)
 
 
+def expected_of_shift(study: Study, primary: pd.Series) -> int:
+    """The direction of the study's shift by the primary estimate, which is for more exposure."""
+    return direction(primary) if study.settings.shift_sd > 0 else -direction(primary)
+
+
 def in_short(study: Study, evidence: Evidence, primary: pd.Series) -> tuple[str, bool]:
     """The conclusion from a primary estimate, and whether it is withheld."""
     evidence = evidence.of_set(study, primary["exposures"])
     if evidence.lacks_checks(study.years):
         return "This report is incomplete, and draws no conclusion until its checks are in.", True
     mains = evidence.checks.query("variant == 'main'")
-    opposed = any(direction(row) * direction(primary) < 0 for _, row in mains.iterrows())
+    expected = expected_of_shift(study, primary)
+    opposed = any(direction(row) * expected < 0 for _, row in mains.iterrows())
     if _reasons(study, evidence) or _own_caveats(primary) or opposed:
         return f"The checks leave too much doubt: these data support {NO_CLAIM}.", True
     if not direction(primary):

@@ -33,7 +33,9 @@ def with_role(checks: pd.DataFrame, role: str) -> pd.DataFrame:
 
 def clear_alternatives(yearly: pd.DataFrame, panels: pd.DataFrame) -> pd.DataFrame:
     """The other estimators' and the panels' estimates that exclude zero, each as a `choice`."""
-    yearly, panels = effects.headline(yearly), panels.query("mobility and scale == 'outcome'")
+    # A panel's slopes are for other amounts than the shift, and always for more exposure.
+    panels = panels.query("mobility and scale == 'outcome' and policy == 'shift'")
+    yearly = effects.headline(yearly)
     rows = [
         yearly.assign(choice="estimating by " + yearly["estimator"].replace(PLAIN_NAMES)),
         panels.assign(choice=panels["variant"].replace(PANEL_CHOICES)),
