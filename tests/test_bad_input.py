@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mobex.base.errors import unknown
 from mobex.workbook import cli, runs
 from mobex.workbook.cli import main
 
@@ -213,3 +214,8 @@ def test_the_check_takes_an_output_folder(files, monkeypatch):
     monkeypatch.setattr(cli, "check_report", lambda study: folders.append(study.out))
     assert main(["check", str(files.write()), "--out", "elsewhere"]) == 0
     assert [folder.resolve() for folder in folders] == [files.folder / "elsewhere"]
+
+
+@pytest.mark.parametrize("typed", ["EP_POVV", "ep_povv"])
+def test_a_mistyped_name_gets_a_hint_whatever_its_case(typed):
+    assert "Did you mean 'EP_POV'?" in unknown("column", typed, ["EP_POV", "population"])

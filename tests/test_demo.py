@@ -46,6 +46,13 @@ def test_the_true_effect_differs_between_areas(demo):
     assert truth(data, demo.shift(), rows=poor) > 1.2 * truth(data, demo.shift(), rows=rich)
 
 
+def test_a_panels_truth_is_of_the_shift_that_is_estimated(demo):
+    panel = demo.panel("pm25")
+    fit = demo.fit_to(panel, "basis", comparison="between", spatial=False)
+    in_sds, in_units = mobex.Shift(sd=0.1), mobex.Shift(by=(0.1 * panel.home.std()).to_dict())
+    assert fit.effect(in_sds).truth == pytest.approx(fit.effect(in_units).truth)
+
+
 def test_the_seed_decides_the_world():
     one, again, other = (simulate_world(Simulation(units=150, seed=s), 1) for s in (1, 1, 2))
     pd.testing.assert_frame_equal(one.mortality, again.mortality)

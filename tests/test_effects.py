@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -136,3 +138,14 @@ def test_only_sampled_effects_have_diagnostics(fit):
 def test_mistaken_calls_say_what_is_wrong(data, call, message):
     with pytest.raises(mobex.InputError, match=message):
         call(data)
+
+
+def test_an_area_that_was_not_fitted_gets_the_mean_only_of_what_it_lacks():
+    world = make_world(0)
+    world.table["kind"] = ["farm", "town", "town", "port"] * 100
+    fit = mobex.Fit(world.data(covariates=["x1", "kind"]), "bart")
+    covariates = fit.data.covariates.assign(kind=[None, *["town"] * 399])
+    others = replace(fit.data, covariates=covariates)
+    found = fit.areas(others, fit.design.observed, fit.design.observed).covariates
+    kinds = pd.DataFrame(found, columns=fit.design.covariate_names).filter(like="kind")
+    assert kinds[:2].to_numpy().tolist() == [[0.25, 0.25, 0.5], [0, 0, 1]]

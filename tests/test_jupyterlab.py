@@ -61,7 +61,10 @@ def test_a_control_redraws_and_its_figure_is_there_when_the_notebook_is_reopened
     page = lab.open(browser, "03_exposures")
     run_all(page)
     sentence, picture = page.locator(".finding").first, page.locator(".jp-RenderedImage img").first
-    for label, option in {"Exposure in": "2011, for outcomes in 2012", "Region": "NY"}.items():
+    for label, option in {
+        "Exposure in": "2011, for outcomes in 2012",
+        "Region": "New York",
+    }.items():
         before = sentence.inner_text(), picture.get_attribute("src")
         page.get_by_label(label, exact=True).select_option(option)
         expect(sentence).not_to_have_text(before[0], timeout=120_000)

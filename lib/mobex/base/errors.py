@@ -38,6 +38,7 @@ def examples(values: Iterable[object], most: int = 5) -> str:
 def unknown(kind: str, name: object, known: Iterable[object]) -> str:
     """Say that a name is unknown, and suggest the nearest known one."""
     choices = [str(choice) for choice in known]
-    nearest = get_close_matches(str(name).lower(), choices, n=1) if isinstance(name, str) else []
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    in_lower_case = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(name.lower(), in_lower_case, n=1) if isinstance(name, str) else []
+    hint = f" Did you mean {in_lower_case[nearest[0]]!r}?" if nearest else ""
     return f"unknown {kind} {name!r}.{hint} Choose from: {examples(choices, 40) or 'none'}."

@@ -165,7 +165,8 @@ class Fit:
                 "`basis` or `bart` with `precision_weights=False` and `spatial=False`."
             )
         draws = effect.by_chain - self.posterior["mean_residual"].to_numpy()
-        return Effect.from_draws(draws, effect.n).with_caveats(effect.caveats)
+        printed = Effect.from_draws(draws, effect.n).with_caveats(effect.caveats)
+        return dataclasses.replace(printed, truth=effect.truth)
 
     def effects(
         self,
@@ -268,7 +269,11 @@ class Fit:
         """Any cross-section's units in two states, with the columns that this model has."""
         names, fitted = list(self.design.covariate_names), self.design.covariates
         covariates = data.covariate_matrix().assign(**{TIME_AT_HOME: data.time_at_home})
-        values = covariates.reindex(columns=names).to_numpy()
+        covariates = covariates.reindex(columns=names)
+        for name, categories in data.covariates.select_dtypes(exclude="number").items():
+            indicators = [one for one in names if one.startswith(f"{name}: ")]
+            covariates[indicators] = covariates[indicators].fillna(0).mask(categories.isna())
+        values = covariates.to_numpy()
         at_home = data.time_at_home.to_numpy() if self.design.has_away else np.ones(len(data))
         return Areas(
             before, after, at_home, np.where(np.isnan(values), fitted.mean(axis=0), values)

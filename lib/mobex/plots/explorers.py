@@ -55,7 +55,7 @@ def _regions(study: Study) -> ipywidgets.Dropdown:
         if column
         else []
     )
-    return _menu("Region", [(EVERYWHERE, None), *((name, name) for name in names)])
+    return _menu("Region", [(EVERYWHERE, None), *((study.called(name), name) for name in names)])
 
 
 def _fit_call(study: Study, year: int | None, estimator: str, exposures: str) -> str:

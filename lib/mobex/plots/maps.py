@@ -112,7 +112,7 @@ def exposure_maps(
             raise InputError(unknown(column, name, areas[column].dropna().unique()))
     areas = areas[areas["exposure"] == exposure].set_index("unit")
     areas = areas if region is None else areas[areas["region"] == region]
-    where = f" in {region}" if region else ""
+    where = f" in {study.called(region)}" if region else ""
     values = areas[["home", "away"]].set_axis([f"At home{where}", f"Away{where}"], axis=1)
     # A few extreme areas would otherwise take up the whole scale.
     scale = ScalarMappable(Normalize(*values.stack().quantile([0.01, 0.99])), "viridis")

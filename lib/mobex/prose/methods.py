@@ -35,9 +35,9 @@ def _data(study: Study, recorded: pd.DataFrame) -> str:
         text += f", {settings.outcome.standardise}ly standardised by {listed(strata)}"
     limits = []
     if settings.restrict.regions:
-        limits.append(f"in {listed(settings.restrict.regions)}")
+        limits.append(f"in {listed(list(map(study.called, settings.restrict.regions)))}")
     if settings.restrict.min_population:
-        limits.append(f"of at least {settings.restrict.min_population:,g} people")
+        limits.append(f"of at least {settings.restrict.min_population:,.0f} people")
     if any(
         caveat.code == "larger_areas"
         for row in recorded.to_dict("records")

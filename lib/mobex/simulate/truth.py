@@ -40,15 +40,13 @@ class Truth:
         part: Part = "total",
         average: Average = "units",
         rows: np.ndarray | slice = slice(None),
+        sd: pd.Series | None = None,
     ) -> float:
-        """The effect on some of the units that were fitted, in deaths per 100."""
-        places = fitted.places
-        change = pd.DataFrame(
-            policy.change(places, fitted.home.std()), places.index, places.columns
-        )
-        change = change.reindex(self.data.places.index, columns=[*COMPONENTS.index, TOTAL]).fillna(
-            0
-        )
+        """The effect on some of the fitted units, in deaths per 100. `sd` is by default W's."""
+        places, sd = fitted.places, fitted.home_sd if sd is None else sd
+        change = pd.DataFrame(policy.change(places, sd), places.index, places.columns)
+        names = [*COMPONENTS.index, TOTAL]
+        change = change.reindex(self.data.places.index, columns=names, fill_value=0.0)
         moves = change[COMPONENTS.index].to_numpy() + np.outer(change[TOTAL], self._make_up)
         changes = moves[self.data.place_rows], self.data.mapping(moves)
         own = self.data.units.get_indexer(fitted.units[rows])
@@ -78,5 +76,6 @@ def mean_truth(
         own, truth = rows[years.period[rows] == period], of_year(data.year)
         if truth is not None and data in changed and len(own):
             first = np.searchsorted(years.period, period)
-            total += sizes[own].sum() * truth(data, policy, part, average, own - first)
+            in_year = truth(data, policy, part, average, own - first, panel.home_sd)
+            total += sizes[own].sum() * in_year
     return total / sizes[rows].sum()

@@ -11,6 +11,7 @@ from mobex.inputs.schema import Settings, read_settings
 CALCULATIONS = (
     *(f"{layer}/**/*.py" for layer in ("estimators", "core", "inputs", "simulate", "analyses")),
     *("base/ids.py", "study/study.py", "study/geography.py", "study/named_policies.py"),
+    *("study/outcome_scale.py", "study/spreads.py"),
     *("prose/disclosure.py", "prose/scales.py"),
 )
 
