@@ -75,17 +75,16 @@ fits = [study.fit(year, "basis", mobility=mobility) for mobility in (True, "tau_
 rows.append(mobility_matters.difference_rows(fits, shift))
 rows.append(mobility_matters.excess_spillover(main.fit, shift))
 
-data, networks = main.fit.data, {"flows": ("the real flows", main.fit)}
-borders = (
-    {} if data.graph is None else {"adjacent_network": ("the adjacent areas", data.graph.edges)}
-)
-for variant, (choice, edges) in (
-    borders | {"no_network": ("the air at home (G = W)", None)}
-).items():
-    networks[variant] = (
-        choice,
-        study.fit_to(mobility_matters.on_network(data, edges), "basis", shrinkage=True),
-    )
+# %%
+data = main.fit.data
+networks = {"flows": ("the real flows", main.fit)}
+if data.graph is not None:
+    adjacent = mobility_matters.on_network(data, data.graph.edges)
+    fit = study.fit_to(adjacent, "basis", shrinkage=True)
+    networks["adjacent_network"] = ("the adjacent areas", fit)
+fit = study.fit_to(mobility_matters.on_network(data, None), "basis", shrinkage=True)
+networks["no_network"] = ("the air at home (G = W)", fit)
+
 for variant, (choice, fit) in networks.items():
     parts = fit.effects(shift, part=["total", "spillover"])
     rows.append(parts.assign(variant=variant, choice=choice, role="network"))

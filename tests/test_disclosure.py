@@ -232,7 +232,7 @@ def test_a_map_of_spatial_effects_shows_only_pools_of_areas(tmp_path, protected)
     shown = disclosure.screen(study, spatial.effects_by_area(study, study.fit(None, "basis")))[
         "estimate"
     ]
-    assert (shown.notna().all() and shown.value_counts().min() >= disclosure.FEWEST) == protected
+    assert (shown.notna().all() and shown.value_counts().min() >= 11) == protected
     assert shown.nunique() > 1
 
 

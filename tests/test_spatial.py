@@ -96,7 +96,7 @@ def test_integrating_out_u_matches_dense_generalised_least_squares():
         columns = flat_columns(Regression(x, weights, icar.level), x)
         log_weight = smoother.log_weight - np.linalg.slogdet(smoother.products(columns))[1] / 2
         gaps.append(log_weight - np.log1p(smoother.ratio) - log_density)
-        assert adjustment.freedom == SIZE - 5
+        assert adjustment.degrees_of_freedom == SIZE - 5
     assert np.ptp(gaps) < 1e-6
 
 
@@ -133,13 +133,13 @@ def test_the_smooth_effect_is_one_more_term_of_the_covariance():
     assert np.ptp(gaps) < 1e-6
 
 
-def exact_posterior(icar, squares, log_density, freedom, noise_prior, scale):
+def exact_posterior(icar, squares, log_density, degrees_of_freedom, noise_prior, scale):
     """The means of sigma and of the spatial SD, by quadrature over log sigma in every cell."""
     sigma = np.exp(np.linspace(-6, 3, 3000))
     angle = (np.arange(icar.cell_count)[:, None] + 0.5) / icar.cell_count * np.pi / 2
     spatial_sd = sigma * np.tan(angle)
     log_posterior = np.array(log_density)[:, None] - np.array(squares)[:, None] / (2 * sigma**2)
-    log_posterior += noise_prior(sigma) - freedom * np.log(sigma)
+    log_posterior += noise_prior(sigma) - degrees_of_freedom * np.log(sigma)
     log_posterior += stats.halfnorm.logpdf(spatial_sd, scale=scale) + np.log(
         sigma / np.cos(angle) ** 2
     )

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from mobex.analyses.exposures import featured
-from mobex.core.cross_section import CrossSection
+from mobex.core.cross_section import FEWEST_SHOWN, CrossSection
 from mobex.core.join_report import SCOPE
 from mobex.study.study import Study
 
 THIRDS = ["lowest third", "middle third", "highest third"]
 SHARE = "% of areas with "
 # A quartile is the mean of so many areas around it, lest it be one area's own value.
-AROUND = 11
+AROUND = FEWEST_SHOWN
 QUARTILES = {"lower_quartile": 0.25, "median": 0.5, "upper_quartile": 0.75}
 
 
@@ -62,7 +62,9 @@ def _variables(study: Study, year: int | None) -> pd.DataFrame:
 def _quartiles(values: pd.Series) -> pd.Series:
     """Missing where they would rest on too few areas."""
     ordered, found = np.sort(values.dropna().to_numpy(float)), dict.fromkeys(QUARTILES, np.nan)
-    for name, share in QUARTILES.items() if len(ordered) >= 4 * AROUND else ():
+    if len(ordered) < 4 * AROUND:
+        return pd.Series(found)
+    for name, share in QUARTILES.items():
         start = round(share * (len(ordered) - 1)) - AROUND // 2
         near = ordered[start : start + AROUND]
         if near.all() or not near.any():

@@ -128,6 +128,6 @@ def extremes(recorded: pd.DataFrame) -> pd.DataFrame:
         highest, lowest = ranked["group"].iloc[[0, -1]]
         own = recorded[(recorded["estimator"] == estimator) & (recorded["variant"] == "main")]
         series = {highest: "most harmed", "all": "all areas", lowest: "least harmed"}
-        for group, name in series.items() if highest != lowest else ():
-            rows.append(own[own["group"] == group].assign(series=name))
+        if highest != lowest:
+            rows += [own[own["group"] == g].assign(series=name) for g, name in series.items()]
     return effects.combine(rows)

@@ -3,15 +3,15 @@
 import arviz
 import numpy as np
 import pandas as pd
-import xarray as xr
 from scipy import stats
 
 from mobex.analyses.linearised import Linearised
 from mobex.analyses.spatial import morans_i
+from mobex.core.cross_section import FEWEST_SHOWN
 from mobex.core.policies import Policy
 from mobex.study.study import Study
 
-AREAS_IN_A_BIN, INFLUENTIAL_SHARE, FEWEST_INFLUENTIAL = 30, 0.01, 11
+AREAS_IN_A_BIN, INFLUENTIAL_SHARE = 30, 0.01
 MOST_BINS, REPLICATES = 20, 200
 
 
@@ -40,7 +40,7 @@ def binned_residuals(study: Study, main: Linearised) -> pd.DataFrame:
 def most_influential(main: Linearised, policy: Policy) -> pd.Series:
     """By how much each of the top areas moves the estimate. Keep this out of a report."""
     values = pd.Series(main.influence(policy), main.fit.data.units)
-    count = max(FEWEST_INFLUENTIAL, round(INFLUENTIAL_SHARE * len(values)))
+    count = max(FEWEST_SHOWN, round(INFLUENTIAL_SHARE * len(values)))
     return values.sort_values(key=lambda values: -values.abs()).head(count)
 
 
@@ -54,24 +54,15 @@ def influence(main: Linearised, policy: Policy) -> pd.DataFrame:
     return pd.DataFrame([row | data.behind(data.units.get_indexer(top.index))])
 
 
-def predictive(main: Linearised) -> xr.DataTree:
-    """Residuals of the data, and of data that the fitted model simulates, in ArviZ's layout."""
+def predictive(main: Linearised) -> np.ndarray:
+    """Residuals as (data sets, units): first the real ones, then those that the model simulates."""
     replicated = main.ridge.replicated_residuals(np.random.default_rng(main.fit.seed), REPLICATES)
-    groups: dict[str, dict[str, tuple[object, np.ndarray]]] = {
-        "observed_data": {"residual": ("unit", _standardised(main, main.residuals))},
-        "posterior_predictive": {
-            "residual": (("chain", "draw", "unit"), _standardised(main, replicated)[None])
-        },
-    }
-    return xr.DataTree.from_dict({name: xr.Dataset(group) for name, group in groups.items()})
+    return _standardised(main, np.vstack([main.residuals, replicated]))
 
 
-def predictive_checks(main: Linearised, tree: xr.DataTree) -> pd.DataFrame:
+def predictive_checks(main: Linearised, values: np.ndarray) -> pd.DataFrame:
     """Each statistic as observed, and the range that holds 95% of its simulated values."""
-    observed, replicated = (
-        tree[group]["residual"].to_numpy() for group in ("observed_data", "posterior_predictive")
-    )
-    values, graph = np.vstack([observed, replicated[0]]), main.fit.data.graph
+    graph = main.fit.data.graph
     statistics = {
         "skewness": stats.skew(values, axis=1),
         "heavy tails (excess kurtosis)": stats.kurtosis(values, axis=1),
@@ -96,16 +87,11 @@ def predictive_checks(main: Linearised, tree: xr.DataTree) -> pd.DataFrame:
     return pd.DataFrame(rows).assign(**main.fit.data.behind())
 
 
-def predictive_shape(tree: xr.DataTree) -> pd.DataFrame:
+def predictive_shape(values: np.ndarray) -> pd.DataFrame:
     """The density of the residuals by bin, as observed and over the simulations."""
     edges = np.linspace(-4, 4, 25)
-    observed, replicated = (
-        tree[group]["residual"].to_numpy() for group in ("observed_data", "posterior_predictive")
-    )
-    counts = np.array(
-        [np.histogram(row.clip(-3.9, 3.9), edges)[0] for row in [observed, *replicated[0]]]
-    )
-    shares = counts / len(observed)
+    counts = np.array([np.histogram(row.clip(-3.9, 3.9), edges)[0] for row in values])
+    shares = counts / values.shape[1]
     lower, upper = np.quantile(shares[1:], [0.025, 0.975], axis=0)
     return pd.DataFrame(
         {

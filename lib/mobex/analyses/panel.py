@@ -34,8 +34,10 @@ def why_unsupported(study: Study, panel: Panel) -> dict[str, str]:
 
 def year_pairs(study: Study) -> list[tuple[int, int]]:
     """Each analysed year and lag for which the earlier year has data too."""
+    if not study.has("yearly_exposures"):
+        return []
     pairs = []
-    for lag in study.settings.panel_lags if study.has("yearly_exposures") else []:
+    for lag in study.settings.panel_lags:
         years = [year for year in study.years if year and year - lag in study.years_with_data]
         if not years:
             first, last = study.years_with_data[0], study.years[-1]

@@ -58,10 +58,10 @@ def planted(main: Linearised, policy: Policy, data_sets: int = DATA_SETS) -> pd.
     known[len(ridge.terms.exposure) + linear] = (AWAY_FACTOR - 1) * known[linear]
     known *= truth / (change @ known)
 
-    freedom, gram = ridge.own.freedom, ridge.gram - ridge.penalty
+    degrees_of_freedom, gram = ridge.own.degrees_of_freedom, ridge.gram - ridge.penalty
     residuals = (fit.units["residual"] + fit.units["spatial_effect"]).to_numpy() / ridge.sigma
     # Fitting has made the residuals smaller than the errors.
-    residuals *= np.sqrt(len(residuals) / (freedom - len(ridge.terms.exposure)))
+    residuals *= np.sqrt(len(residuals) / (degrees_of_freedom - len(ridge.terms.exposure)))
     found = []
     for start in range(0, data_sets, AT_ONCE):
         count = min(AT_ONCE, data_sets - start)
@@ -70,7 +70,7 @@ def planted(main: Linearised, policy: Policy, data_sets: int = DATA_SETS) -> pd.
         sums = outcomes.T @ ridge.adjusted, (outcomes * ridge.own(outcomes)).sum(axis=0)
         for cross, squares in zip(*sums, strict=True):
             products = np.block([[gram, cross[:, None]], [cross, squares]])
-            data = Statistics.of(products[None], [0], [0], [1], freedom)
+            data = Statistics.of(products[None], [0], [0], [1], degrees_of_freedom)
             draws = fit.model.prior(data).run_chain(data, KEPT, rng).coefficients @ change
             found.append([draws.mean(), *np.quantile(draws, [TAIL, 1 - TAIL])])
     estimate, lower, upper = ridge.sigma * np.transpose(found)

@@ -23,6 +23,8 @@ from mobex.estimators.linear import Regression, varies
 
 # With events in fewer areas than this, no interval that rests on a mean can be trusted.
 FEWEST_AREAS_WITH_EVENTS = 11
+# Nothing in a report rests on fewer. Medicare's rule, the strictest in use, hides 1 to 10.
+FEWEST_SHOWN = 11
 UNIT_FIELDS = (
     "outcome",
     "home",

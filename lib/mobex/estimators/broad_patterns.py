@@ -40,7 +40,7 @@ class Patterns(NamedTuple):
 
     @classmethod
     def of(cls, columns: np.ndarray, variances: list[np.ndarray]) -> Patterns:
-        """No effect has half of the prior probability, and the `variances` share the rest."""
+        """No effect has just over half of the prior probability. The `variances` share the rest."""
         sds = np.sqrt([np.zeros(columns.shape[1]), *variances])
         return cls(columns, sds, np.where(np.arange(len(sds)) > 0, -np.log(len(sds)), 0.0))
 
@@ -60,7 +60,8 @@ class Patterns(NamedTuple):
         # An island shares in no pattern, so it gets that variance as its own. Where there are
         # many, they raise the ICAR variance by themselves.
         islands = np.setdiff1d(np.arange(size), edges)
-        islands = islands[: len(islands) * (len(islands) <= MOST_PATTERNS)]
+        if len(islands) > MOST_PATTERNS:
+            islands = islands[:0]
         count, variances = len(frequencies), []
         for breadth, strength in product(BREADTHS, STRENGTHS) if count else ():
             fading = (1 + frequencies / frequencies[int(breadth * (count - 1))]) ** -2

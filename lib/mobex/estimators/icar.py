@@ -90,7 +90,7 @@ class Icar:
     def __init__(self, edges: np.ndarray, weights: np.ndarray, factors_kept: int = 24) -> None:
         self.prior, self.weights = prior_on(edges, len(weights)), weights
         self.level, self.main, self.root = self.prior.level, self.prior.main, self.prior.root
-        self.freedom = len(weights) - int(self.level.max())
+        self.degrees_of_freedom = len(weights) - int(self.level.max())
         # The posterior SD of the angle shrinks like 1 / sqrt(n), and so do the cells.
         self.cell_count = max(30, math.isqrt(len(weights)))
         # Not a method, whose cycle would keep the factors until the garbage collector came by.

@@ -64,7 +64,7 @@ class Regression:
         self._rotation = whitening(design.T @ design, at_least=weights.sum())
         self.orthonormal = design @ self._rotation
         self.rank = self.orthonormal.shape[1] + self._averaging.shape[0]
-        self.freedom = size - self.rank
+        self.degrees_of_freedom = size - self.rank
 
     def _centred(self, values: np.ndarray) -> np.ndarray:
         if self._averaging.shape[0] == 1:
@@ -96,8 +96,8 @@ class Regression:
 
     def adjusted_residuals(self, values: np.ndarray) -> np.ndarray:
         """e / sqrt(1 - h), whose square is unbiased for a row's error variance."""
-        freedom = np.maximum(1 - self.leverage(), 1e-8)
-        return self.weighted_residuals(values) / self.root_weights / np.sqrt(freedom)
+        unfitted = np.maximum(1 - self.leverage(), 1e-8)
+        return self.weighted_residuals(values) / self.root_weights / np.sqrt(unfitted)
 
     def held_out_residuals(self, values: np.ndarray, blocks: np.ndarray) -> np.ndarray:
         """Each block's residuals from a fit to the other blocks. There must be one level."""

@@ -153,7 +153,6 @@ class PymcOptions(BasisOptions):
 class PymcBasis(BasisModel):
     options_class = PymcOptions
     can = OutcomeModel.can | {"unit_effects"}
-    slope_step = 1e-4
     is_slow = True
     options: PymcOptions
     required_variables = ("coefficients", "sigma")
@@ -180,7 +179,9 @@ class PymcBasis(BasisModel):
         covariates = regression.orthonormal / root_weights * np.sqrt(len(outcome))
         values = np.column_stack([self.terms.fitted(), self.design.outcome])
         residuals = regression.weighted_residuals(values)
-        data = Statistics.of((residuals.T @ residuals)[None], [0], [0], [1], regression.freedom)
+        data = Statistics.of(
+            (residuals.T @ residuals)[None], [0], [0], [1], regression.degrees_of_freedom
+        )
         tie = Prior.of(self.groups, data, self.options.away_sd).tie[len(self.terms.exposure) :]
         return Inputs(
             outcome=outcome,
@@ -216,7 +217,7 @@ class PymcBasis(BasisModel):
             "posterior": chains.posterior_group(
                 schedule, coefficients=(("term",), coefficients), sigma=((), sigma)
             ),
-            "units": chains.units_group(residual, 0 * residual, root_weights**2),
+            "units": chains.units_group(residual, np.zeros_like(residual), root_weights**2),
         }
 
     def sample(self) -> Iterator[xr.DataTree]:

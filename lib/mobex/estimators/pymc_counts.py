@@ -75,7 +75,7 @@ class PymcCounts(PymcBasis):
         residual = self.design.outcome - total / len(spreads)
         return {
             "posterior": posterior,
-            "units": chains.units_group(residual, 0 * residual, weights),
+            "units": chains.units_group(residual, np.zeros_like(residual), weights),
         }
 
     def _means(self, trace: xr.DataTree, contrast: Contrast) -> list[np.ndarray]:

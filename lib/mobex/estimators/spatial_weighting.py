@@ -22,10 +22,11 @@ def _second_moments(data: Statistics, penalty: np.ndarray) -> np.ndarray:
     squares = data.squares - np.einsum("si,si->s", estimates, data.cross)
     log_posterior = (
         data.log_weight
-        + (np.linalg.slogdet(inverses)[1] - data.freedom * np.log(squares.clip(1e-300))) / 2
+        + (np.linalg.slogdet(inverses)[1] - data.degrees_of_freedom * np.log(squares.clip(1e-300)))
+        / 2
     )
     shares, gaps = softmax(log_posterior), estimates - estimates[0]
-    within = np.einsum("s,sij->ij", shares * squares / data.freedom, inverses)
+    within = np.einsum("s,sij->ij", shares * squares / data.degrees_of_freedom, inverses)
     return within + weighted_gram(gaps, shares)
 
 

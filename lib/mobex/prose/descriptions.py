@@ -10,11 +10,12 @@ from mobex.analyses.data_prep import QUARTILES, SHARE
 from mobex.analyses.exposures import featured
 from mobex.base import words
 from mobex.base.output import Output
+from mobex.core.cross_section import FEWEST_SHOWN
 from mobex.prose.disclosure import leaves_areas_out, screened
 from mobex.prose.tables import laid_out, rounded
 from mobex.study.study import Study
 
-TOO_FEW = "A value that rests on fewer than 11 areas is left out."
+TOO_FEW = f"A value that rests on fewer than {FEWEST_SHOWN} areas is left out."
 
 
 def _spread(middle: float, *others: float, scale: float) -> str:
@@ -64,8 +65,8 @@ def table_one(study: Study, described: pd.DataFrame, year: int | None) -> Output
 
     footnote = (
         "Median (quartiles), mean (SD), or number (%). So that none is one area's own value, each "
-        "quartile is the mean of the 11 areas around it. Missing values are counted before areas "
-        f"are left out. {TOO_FEW}"
+        f"quartile is the mean of the {FEWEST_SHOWN} areas around it. Missing values are counted "
+        f"before areas are left out. {TOO_FEW}"
     )
     if leaves_areas_out(study):
         # Exact counts by category would tell which kinds of area are left out.

@@ -21,13 +21,11 @@ from scipy.cluster.vq import kmeans2
 from scipy.spatial import KDTree
 
 from mobex.base.output import NOTHING, Output
-from mobex.core.cross_section import CrossSection
+from mobex.core.cross_section import FEWEST_SHOWN, CrossSection
 from mobex.inputs.notes import Note
 from mobex.inputs.sections import counts_of, unlisted_areas
 from mobex.study.study import Study
 
-# Medicare's rule forbids counts of 1 to 10, and is the strictest in use.
-FEWEST = 11
 STEP = 20
 AREAS_IN_A_POOL, MOST_POOLS = 30, 500
 PRIVATE = ["contributors", "people", "siblings", "population", "analysed"]
@@ -55,7 +53,7 @@ def screen(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
         return frame
     if "population" in frame:
         # A place's gain is proportional to its population, which may be a small count.
-        frame = frame[~(frame["population"].astype(float) < FEWEST)]
+        frame = frame[~(frame["population"].astype(float) < FEWEST_SHOWN)]
     if "contributors" in frame and frame.index.name == "unit":
         frame = _pooled(study, frame)
     elif "contributors" in frame:
@@ -68,7 +66,7 @@ def screen(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
         is_group = (frame["group"] != "all") & (frame["n"] > 0)
         frame = frame.assign(
             n=frame["n"].mask(is_group, (frame["n"] / 10).round().astype(int) * 10)
-        )[~is_group | (frame["n"] >= FEWEST)]
+        )[~is_group | (frame["n"] >= FEWEST_SHOWN)]
     if {"mean", "sd", "areas"} <= set(frame.columns) and leaves_areas_out(study):
         # Set against all areas' published values, an exact mean would point to one that is absent.
         worth = 2 * frame["sd"] / frame["areas"]
@@ -86,7 +84,7 @@ def _coarse(value: Any, worth: Any) -> Any:
 
 def _is_enough(behind: pd.DataFrame) -> pd.Series:
     people = behind.get("people", pd.Series(np.inf, behind.index)).astype(float)
-    return (behind["contributors"] >= FEWEST) & (people.round() >= FEWEST)
+    return (behind["contributors"] >= FEWEST_SHOWN) & (people.round() >= FEWEST_SHOWN)
 
 
 @lru_cache(1)
@@ -110,7 +108,7 @@ def large_groups(study: Study, cells: pd.Series) -> pd.Series:
     if not leaves_areas_out(study):
         return cells
     sizes = cells.value_counts()
-    return cells.where(cells.isin(sizes.index[sizes >= FEWEST]))
+    return cells.where(cells.isin(sizes.index[sizes >= FEWEST_SHOWN]))
 
 
 # Maps.

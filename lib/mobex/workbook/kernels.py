@@ -117,4 +117,7 @@ class KernelPool:
             self._closed, idle = True, set(self._free)
         for number, kernel in enumerate(self._kernels):
             # The sockets of a busy one belong to the thread that it is lent to.
-            kernel.discard() if number in idle else kernel.kill()
+            if number in idle:
+                kernel.discard()
+            else:
+                kernel.kill()

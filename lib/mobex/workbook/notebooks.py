@@ -139,17 +139,18 @@ class Notebook:
     @cached_property
     def run_digest(self) -> str:
         """A hash of all that a batch run of it depends on."""
-        own = (
-            s
-            for s in self._statements("parameters")
-            if not set(SET_BY_RUNNER) >= _assigned(s) > set()
-        )
+        own = (s for s in self._statements("parameters") if not _is_set_by_runner(s))
         return digest(self._cells(without="parameters"), list(map(ast.unparse, own)))
 
 
 def _assigned(statement: ast.stmt) -> set[str]:
     nodes = ast.walk(statement)
     return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+
+
+def _is_set_by_runner(statement: ast.stmt) -> bool:
+    names = _assigned(statement)
+    return bool(names) and names.issubset(SET_BY_RUNNER)
 
 
 def find_notebooks() -> dict[str, Notebook]:

@@ -116,7 +116,8 @@ def _files(study: Study, jobs: Sequence[Job]) -> Iterator[tuple[str, bytes]]:
         counts = Counter[str]()
         for block in page.blocks:
             folder = "figures" if block.kind == "figure" else "tables"
-            counts[folder] += bool(block.files)
+            if block.files:
+                counts[folder] += 1
             parts = (page.name, _slug(block.caption), str(counts[folder]))
             name = f"{folder}/{prefix}{'-'.join(filter(None, parts))}"
             links.append({suffix: f"{name}.{suffix}" for suffix in block.files})
@@ -140,12 +141,11 @@ def _earlier_files(folder: Path, jobs: Sequence[Job]) -> list[Path]:
     return [*(path for path in downloads if download.fullmatch(path.name)), *tables, *written]
 
 
-def write_report(study: Study, jobs: Sequence[Job]) -> Path:
-    """Write the pages, remove those of an earlier report, and return the front page."""
+def write_report(study: Study, jobs: Sequence[Job]) -> None:
+    """Write the pages, and remove those of an earlier report."""
     folder, files = study.out / "report", dict(_files(study, jobs))
     for name, content in files.items():
         write_bytes(folder / name, content)
     for path in _earlier_files(folder, jobs):
         if path.relative_to(folder).as_posix() not in files:
             path.unlink(missing_ok=True)
-    return folder / "index.html"

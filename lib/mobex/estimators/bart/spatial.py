@@ -48,7 +48,7 @@ class SpatialChain(Chain):
     def _collapsed(self, cell: int, left_over: np.ndarray) -> tuple[float, float, float]:
         """With u integrated out: sigma^2's shape and rate, and the cell's log weight."""
         smoother, prior = self.icar.at(cell), self.prior
-        shape = (prior.sigma_df + self.icar.freedom - 1) / 2
+        shape = (prior.sigma_df + self.icar.degrees_of_freedom - 1) / 2
         squares = left_over @ smoother.precision_times(left_over)
         rate = (prior.sigma_df * prior.sigma_scale + squares) / 2
         return shape, rate, smoother.log_weight - shape * math.log(rate)

@@ -27,7 +27,7 @@ class Adjustment:
         smooth: np.ndarray | None = None,
     ) -> None:
         self.regression, self.smoother = Regression(covariates, weights, levels), smoother
-        self.freedom = self.regression.freedom
+        self.degrees_of_freedom = self.regression.degrees_of_freedom
         if smoother is None:
             return
         flat = flat_columns(self.regression, covariates)

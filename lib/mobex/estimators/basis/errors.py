@@ -36,7 +36,9 @@ class IndependentErrors:
         """The settings that matter, the best first, and the sums of squares of (Z, y) in each."""
         adjustment = self.adjustment(self.design.covariates, Setting())
         products = adjustment.products(values)
-        return [Setting()], gibbs.Statistics.of(products[None], [0], [0], [1], adjustment.freedom)
+        return [Setting()], gibbs.Statistics.of(
+            products[None], [0], [0], [1], adjustment.degrees_of_freedom
+        )
 
     def noise_variance(self, outcome_weights: np.ndarray) -> float:
         """Of a weighted sum of the errors, over sigma^2."""
@@ -111,7 +113,7 @@ class SpatialErrors(IndependentErrors):
         broad = patterns @ rng.standard_normal((patterns.shape[1], count))
         return self.local.at(setting.cell).resembling(rng, count, local) + broad
 
-    def _cell(self, cell: int, columns: np.ndarray, flat: int, freedom: int) -> _Cell:
+    def _cell(self, cell: int, columns: np.ndarray, flat: int, degrees_of_freedom: int) -> _Cell:
         smoother = self.local.at(cell)
         products, of_flat = _eliminated(smoother.products(columns), flat)
         products, log_weight = self.patterns.integrate_out(products)
@@ -119,15 +121,18 @@ class SpatialErrors(IndependentErrors):
         # With a unit penalty on every coefficient, in place of the unknown ones.
         gram, cross = products[:, :-1, :-1] + np.eye(products.shape[1] - 1), products[:, :-1, -1:]
         squares = products[:, -1, -1] - (cross.mT @ np.linalg.solve(gram, cross))[:, 0, 0]
-        spread = np.linalg.slogdet(gram)[1] + (freedom - 1) * np.log(squares)
-        rough = log_weight - (spread + smoother.ratio * squares / freedom) / 2
+        spread = np.linalg.slogdet(gram)[1] + (degrees_of_freedom - 1) * np.log(squares)
+        rough = log_weight - (spread + smoother.ratio * squares / degrees_of_freedom) / 2
         return _Cell(products, log_weight, rough, smoother.ratio)
 
     def statistics(self, values: np.ndarray) -> tuple[list[Setting], gibbs.Statistics]:
         regression = Regression(self.design.covariates, self.weights, self.local.level)
         flat = flat_columns(regression, self.design.covariates)
-        columns, freedom = np.hstack([flat, self.patterns.columns, values]), regression.freedom
-        at = cache(lambda cell: self._cell(cell, columns, flat.shape[1], freedom))
+        columns, degrees_of_freedom = (
+            np.hstack([flat, self.patterns.columns, values]),
+            regression.degrees_of_freedom,
+        )
+        at = cache(lambda cell: self._cell(cell, columns, flat.shape[1], degrees_of_freedom))
         height = cache(lambda cell: logsumexp(at(cell).rough_log_posterior))
         cells = self.local.likely_cells(height)
         floor = height(cells[0]) - NEGLIGIBLE
@@ -145,7 +150,9 @@ class SpatialErrors(IndependentErrors):
         ratio = [at(setting.cell).ratio for setting in settings]
         # Flattened a little, since the true penalties may favour other settings.
         proposal = np.exp(0.8 * (rough - rough.max()))
-        return settings, gibbs.Statistics.of(products, ratio, log_weight, proposal, freedom)
+        return settings, gibbs.Statistics.of(
+            products, ratio, log_weight, proposal, degrees_of_freedom
+        )
 
 
 def errors_of(design: Design, weights: np.ndarray, model: SpatialModel) -> IndependentErrors:

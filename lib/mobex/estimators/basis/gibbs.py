@@ -25,7 +25,7 @@ class Statistics(NamedTuple):
     ratio: np.ndarray  # of the spatial variance to sigma^2; the spatial SD is half-normal(1)
     log_weight: np.ndarray
     proposal: np.ndarray  # how often to try each cell
-    freedom: int
+    degrees_of_freedom: int
 
     @classmethod
     def of(
@@ -34,13 +34,15 @@ class Statistics(NamedTuple):
         ratio: ArrayLike,
         log_weight: ArrayLike,
         proposal: ArrayLike,
-        freedom: int,
+        degrees_of_freedom: int,
     ) -> Statistics:
         """From each cell's matrix of products of (Z, y)."""
         sums = (products[:, :-1, :-1], products[:, :-1, -1], products[:, -1, -1])
         proposal = np.asarray(proposal)
         parts = (*sums, ratio, log_weight, proposal / proposal.sum())
-        return cls._make([*(np.array(part, float, order="C") for part in parts), freedom])
+        return cls._make(
+            [*(np.array(part, float, order="C") for part in parts), degrees_of_freedom]
+        )
 
     def through(self, mapping: np.ndarray) -> Statistics:
         """Of the columns Z @ mapping."""
@@ -112,8 +114,10 @@ def _collapse(
     `factor` receives the Cholesky factor L of Z'Z + prior precisions, and L^-1 Z'y as a last row.
     """
     size, log_weight = groups.size, data.log_weight[cell]
-    # The half-normal density of the spatial SD, as one of the angle, has a factor of sigma.
-    unexplained, freedom = data.squares[cell], data.freedom - (data.ratio[cell] > 0)
+    unexplained, degrees_of_freedom = data.squares[cell], data.degrees_of_freedom
+    if data.ratio[cell] > 0:
+        # The half-normal density of the spatial SD, as one of the angle, has a factor of sigma.
+        degrees_of_freedom -= 1
     for i in range(size + 1):
         for j in range(min(i + 1, size)):
             entry = data.gram[cell, i, j] if i < size else data.cross[cell, j]
@@ -125,9 +129,10 @@ def _collapse(
                 factor[i, i] = math.sqrt(entry + _prior_precision(state, groups[i]))
     for i in range(size):
         unexplained -= factor[size, i] ** 2
-        freedom -= groups[i] == FLAT
+        if groups[i] == FLAT:
+            degrees_of_freedom -= 1
         log_weight -= math.log(factor[i, i])
-    shape = prior.shape + freedom / 2
+    shape = prior.shape + degrees_of_freedom / 2
     rate = prior.rate + max(unexplained, 1e-14 * data.squares[cell]) / 2
     return shape, rate, log_weight - shape * math.log(rate)
 

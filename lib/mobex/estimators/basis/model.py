@@ -110,7 +110,10 @@ class BasisModel(OutcomeModel):
 
     def prior(self, data: gibbs.Statistics) -> Prior:
         flat = self.groups == gibbs.FLAT
-        if whitening(data.gram[0][np.ix_(flat, flat)], at_least=data.freedom).shape[1] < flat.sum():
+        if (
+            whitening(data.gram[0][np.ix_(flat, flat)], at_least=data.degrees_of_freedom).shape[1]
+            < flat.sum()
+        ):
             raise InputError(
                 "These data cannot tell home from away exposure without the prior that ties "
                 "them together. Leave `shrinkage` on."

@@ -16,7 +16,7 @@ def first_estimate(data: gibbs.Statistics, size: int) -> tuple[np.ndarray, float
     """The first `size` coefficients, with the others at zero; and sigma."""
     beta = np.linalg.solve(data.gram[0, :size, :size] + np.eye(size), data.cross[0, :size])
     squares = max(data.squares[0] - beta @ data.cross[0, :size], 1e-14 * data.squares[0])
-    return beta, float(np.sqrt(squares / data.freedom))
+    return beta, float(np.sqrt(squares / data.degrees_of_freedom))
 
 
 class Prior(NamedTuple):

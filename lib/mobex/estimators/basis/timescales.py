@@ -159,7 +159,7 @@ class Timescales:
                 np.ones(len(rates)),
             )
             projection = _Projection(np.column_stack([ones, self.parts.means]), weights)
-            relative, fitted = rates / rates.mean(), 0 * ones
+            relative, fitted = rates / rates.mean(), np.zeros_like(ones)
             for _ in range(2 * STEPS):
                 fitted = projection(fitted + relative / np.exp(fitted) - 1).clip(
                     -FARTHEST, FARTHEST

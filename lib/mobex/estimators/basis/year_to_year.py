@@ -81,14 +81,20 @@ class YearToYear:
         last = len(products) - 1
         adjusted, rank = _less_regression(products, [*range(count), last], range(count, last))
         reduced = adjusted.T @ products @ adjusted
-        freedom = self.present.sum() - 2 * len(self.weights) - len(years) - rank
+        degrees_of_freedom = self.present.sum() - 2 * len(self.weights) - len(years) - rank
 
         error = _less_regression(products, [last], range(last))[0]
         scores = sum(adjust(own @ adjusted[:, linear]) * (own @ error) for adjust, own in years)
         clustered = sum((np.bincount(self.blocks, one) ** 2).sum() for one in np.transpose(scores))
-        modelled = (error.T @ products @ error).item() / freedom * np.diag(reduced)[linear].sum()
+        modelled = (
+            (error.T @ products @ error).item()
+            / degrees_of_freedom
+            * np.diag(reduced)[linear].sum()
+        )
         widening = max(1.0, clustered / modelled) if modelled > 0 else 1.0
-        return Statistics.of(reduced[None], [0], [0], [1], int(freedom / widening)), self.scale
+        return Statistics.of(
+            reduced[None], [0], [0], [1], int(degrees_of_freedom / widening)
+        ), self.scale
 
 
 def _less_regression(

@@ -5,6 +5,7 @@ import dataclasses
 import pandas as pd
 
 from mobex.base.errors import InputError, examples
+from mobex.core.cross_section import FEWEST_SHOWN
 from mobex.inputs.files import Folder
 from mobex.inputs.formats import read_table
 from mobex.inputs.notes import Note
@@ -15,8 +16,6 @@ from mobex.inputs.tables.strata import strata_of
 
 # Where this many events are expected, there are some.
 SURELY_SOME = 30
-# Notes reach the shared report, which gives no smaller count.
-FEWEST_SHOWN = 11
 
 
 def read_standard(outcome: Outcome, folder: Folder) -> pd.Series | None:
