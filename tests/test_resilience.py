@@ -113,7 +113,7 @@ def test_a_full_disk_fails_loudly_and_costs_nothing(files, finished):
     def nearly_full():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
-    options = [*NOTEBOOKS, "--out", "out", "--jobs", 1]
+    options = [*NOTEBOOKS, "--out", "out", "--year", 2001, "--jobs", 1]
     done = command_in_a_shell(
         "run", small(files).write(), *options, cwd=files.folder, preexec_fn=nearly_full
     )

@@ -1,5 +1,7 @@
 """Figures of sensitivity to confounding and to errors in mobility."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -10,7 +12,8 @@ from mobex.plots.chart import Chart, figure
 from mobex.plots.theme import INK, colour_of
 from mobex.study.study import Study
 
-LABELLED = 3
+# For the covariates that come first. Their dots lie too close together for labels beside them.
+MARKERS = ("D", "s", "^")
 
 
 @figure
@@ -30,11 +33,12 @@ def confounding_contours(study: Study, confounders: pd.DataFrame) -> Chart:
     axes.clabel(lines, fmt="%g", fontsize="small")
     if adjusted.min() < 0 < adjusted.max():
         axes.clabel(axes.contour(x, y, adjusted, [0], colors=INK, linewidths=1.8), fmt="%g")
-    axes.scatter(*points.T, color=colour_of(first["estimator"]), zorder=3, clip_on=False)
-    for covariate, point in list(zip(confounders["covariate"], points, strict=True))[:LABELLED]:
-        axes.annotate(
-            covariate, tuple(point), xytext=(4, 5), textcoords="offset points", size="small"
-        )
+    dots: dict[str, Any] = {"color": colour_of(first["estimator"]), "zorder": 3, "clip_on": False}
+    if len(others := points[len(MARKERS) :]):
+        axes.scatter(*others.T, s=12, label="other covariates", **dots)
+    for marker, covariate, point in zip(MARKERS, confounders["covariate"], points, strict=False):
+        axes.scatter(*point, marker=marker, edgecolor=INK, label=covariate, **dots)
+    chart.legend(*axes.get_legend_handles_labels(), loc="outside right upper")
     axes.set(title=f"{name}: {study.scale.label} after the largest bias")
     axes.set(
         xlabel="Confounder's partial R² with the exposures", ylabel="Partial R² with the outcome"
