@@ -45,7 +45,7 @@ choices = {
     "independent": Specification("leaving out spatial effects", spatial=False),
     "spatial": Specification("adding spatial effects", needs=["neighbours"], spatial=True),
     "region_effects": Specification(
-        "comparing only within regions", needs=["regions"], region_effects=True, spatial=False
+        "comparing only within regions", needs=["regions"], region_effects=True
     ),
     "linear": Specification("straight lines for curves", degree=1),
     "unweighted": Specification("counting all areas alike", precision_weights=False),
@@ -93,7 +93,7 @@ for variant, (choice, fit) in networks.items():
 study.record(mobex.combine(rows), "robustness")
 # Read back, so that each row has the doubts that the others raise.
 effects, yearly, panels = (
-    study.results.estimates(analysis, data.year)
+    study.results.estimates(analysis, data.year, only_shown=True)
     for analysis in ("robustness", "main_effects", "panel_differencing")
 )
 verdict.conclusion(study, verdict.Evidence(effects, yearly, panels))

@@ -52,3 +52,10 @@ class Provenance:
         """Whether the study file now says something else, or an input has been written to."""
         on_disk = read_settings(self._path), self._files.stamps(self._settings)
         return on_disk != (self._as_written, self._stamps)
+
+    def says_otherwise(self) -> bool:
+        """`has_changed`, but an input that was saved again as it was does not count."""
+        if not self.has_changed():
+            return False
+        on_disk = read_settings(self._path), self._files.hashes(self._settings)
+        return on_disk != (self._as_written, self.input_hashes)

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -127,10 +127,29 @@ def _parsed(path: Path, version: tuple[int, ...]) -> Record | None:
     raise InputError(f"{path} was written by a newer mobex. Upgrade to read it.")
 
 
+class _Kind(NamedTuple):
+    """Stored records of one kind get their doubts from the same others."""
+
+    origin: str
+    is_outdated: bool
+    is_trial: bool
+    years: tuple[int | None, ...]  # that they span, if they are of no one year
+
+    def weighs(self, other: _Kind, year: int | None) -> bool:
+        """Whether another record, of some year, can cast doubt on them."""
+        return (
+            other.origin == self.origin != RETIRED
+            and (self.is_outdated or not other.is_outdated)
+            and (self.is_trial or not other.is_trial)
+            and (not self.years or year in (None, *self.years))
+        )
+
+
 def read_results(out: str | os.PathLike[str]) -> dict[str, pd.DataFrame]:
     """Everything recorded in an output folder, by analysis.
 
-    A row is `outdated` if the study had changed since, by the last time that it was run.
+    A row is `outdated` if the study had changed since, by the last time that it was run. Neither
+    such a row nor a `trial` is in effects.csv.
     """
     records = []
     for path in sorted(Path(out, "results").glob("*.json")):
@@ -142,18 +161,18 @@ def read_results(out: str | os.PathLike[str]) -> dict[str, pd.DataFrame]:
     listing = Path(out, "results", OUTDATED)
     outdated = listing.read_text("utf-8").splitlines() if listing.exists() else []
 
-    def origin(record: Record) -> str:
-        """Only records from the same inputs bear on each other. Version 1 cannot tell which."""
+    def kind(record: Record) -> _Kind:
+        # Version 1 cannot tell which of its records had the same inputs.
         is_old = record.format_version == 1 and record.fingerprint != RETIRED
-        return "version 1" if is_old else record.fingerprint
+        origin = "version 1" if is_old else record.fingerprint
+        return _Kind(origin, record.stamp in outdated, record.trial, tuple(record.years or ()))
 
+    kinds = {record: kind(record) for record in records}
     tables: dict[str, list[pd.DataFrame]] = {record.analysis: [] for record in records}
-    for source in dict.fromkeys(map(origin, records)):
-        alike = [record for record in records if origin(record) == source]
-        found = doubts_among([r for r in alike if not r.trial and r.fingerprint != RETIRED])
-        parts: dict[tuple[str, bool], list[Record]] = {}
-        for record in alike:
-            parts.setdefault((record.analysis, record.stamp in outdated), []).append(record)
-        for (name, is_outdated), own in parts.items():
-            tables[name].append(frame_of(own, found).assign(outdated=is_outdated))
+    for own in dict.fromkeys(kinds.values()):
+        found = doubts_among([r for r in records if own.weighs(kinds[r], r.year)])
+        alike = [record for record in records if kinds[record] == own]
+        for name in dict.fromkeys(record.analysis for record in alike):
+            rows = frame_of([r for r in alike if r.analysis == name], found)
+            tables[name].append(rows.assign(outdated=own.is_outdated, trial=own.is_trial))
     return {name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()}

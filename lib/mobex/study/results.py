@@ -40,7 +40,7 @@ class _Snapshot:
         self.study, self.stored = study, stored
         self._is_current: dict[Record, bool] = {}
         self._answers: dict[str, str] = {}
-        self._doubts: dict[int | None, doubts.Doubts] = {}
+        self._doubts: dict[tuple[int | None, bool], doubts.Doubts] = {}
 
     def is_current(self, record: Record) -> bool:
         if record not in self._is_current:
@@ -55,20 +55,22 @@ class _Snapshot:
             )
         return self._is_current[record]
 
-    def bearing_on(self, year: int | None, analysis: str | None = None) -> list[Record]:
+    def bearing_on(
+        self, year: int | None, analysis: str, with_trials: bool = False
+    ) -> list[Record]:
         """The current records of one year, or of the study's; and those of no one year."""
-        own = [r for r in self.stored if analysis in (None, r.analysis) and self.is_current(r)]
-        if year is not None and year not in self.study.years:
-            return [r for r in own if r.year == year or (r.year is None and not r.trial)]
         wanted = (None, *self.study.years) if year is None else (None, year)
-        return [r for r in own if r.year in wanted and not r.trial]
+        own = [r for r in self.stored if r.analysis == analysis and self.is_current(r)]
+        return [
+            r for r in own if r.year in wanted and (not r.trial or (with_trials and r.year == year))
+        ]
 
-    def doubts(self, year: int | None) -> doubts.Doubts:
-        if year not in self._doubts:
+    def doubts(self, year: int | None, with_trials: bool = False) -> doubts.Doubts:
+        if (year, with_trials) not in self._doubts:
             names = (doubts.CHECKS, doubts.YEARLY, doubts.PANELS)
-            own = [record for name in names for record in self.bearing_on(year, name)]
-            self._doubts[year] = records.doubts_among(own)
-        return self._doubts[year]
+            own = [r for name in names for r in self.bearing_on(year, name, with_trials)]
+            self._doubts[year, with_trials] = records.doubts_among(own)
+        return self._doubts[year, with_trials]
 
     def answer(self, question: str) -> str:
         if question not in self._answers:
@@ -103,17 +105,20 @@ class Results:
             self._latest = _Snapshot(self.study, stored)
         return self._latest
 
-    def depend_on(self, question: str) -> None:
-        """Whatever is recorded or shown from here on is current only while its answer stands."""
+    def depend_on(self, question: str, only_shown: bool = False) -> None:
+        """The page is current only while its answer stands; so is what is recorded from here on."""
         with self._guard:
-            self._read[question] = self._now.answer(question)
-        journal.note("read", question, self._read[question])
+            answer = self._now.answer(question)
+        journal.note("read", question, answer)
+        if not only_shown:
+            self._read[question] = answer
 
     def still_hold(self, read: dict[str, str], written: dict[str, str]) -> bool:
         """Whether some answers, and some records by name, are still as their digests say."""
         with self._guard:
             now = self._now
-            own = {r.name: r.digest for r in now.stored if r.name in written and now.is_current(r)}
+            shared = (r for r in now.stored if r.name in written and not r.trial)
+            own = {r.name: r.digest for r in shared if now.is_current(r)}
             return own == written and all(now.answer(q) == then for q, then in read.items())
 
     def current(self) -> list[Record]:
@@ -129,18 +134,26 @@ class Results:
     def doubts(self, year: int | None, exposures: str) -> tuple[Caveat, ...]:
         """What the recorded checks say against the estimates of a year."""
         self.depend_on(f"doubts {year}")
-        return self._now.doubts(year).get((year, exposures), ())
+        return self._now.doubts(year, self.is_exploring).get((year, exposures), ())
 
-    def table(self, analysis: str, year: int | None = None) -> pd.DataFrame:
-        """An analysis's rows for the study's years, or for one; empty if it has not run."""
-        self.depend_on(f"table {analysis} {year}")
+    def table(
+        self, analysis: str, year: int | None = None, only_shown: bool = False
+    ) -> pd.DataFrame:
+        """An analysis's rows for the study's years, or for one; empty if it has not run.
+
+        If they are `only_shown`, nothing that is recorded afterwards depends on them.
+        """
+        self.depend_on(f"table {analysis} {year}", only_shown)
         self.depend_on(f"doubts {year}")
-        now = self._now
-        return records.frame_of(now.bearing_on(year, analysis), now.doubts(year))
+        now, with_trials = self._now, self.is_exploring
+        own = now.bearing_on(year, analysis, with_trials)
+        return records.frame_of(own, now.doubts(year, with_trials))
 
-    def estimates(self, analysis: str, year: int | None = None) -> pd.DataFrame:
+    def estimates(
+        self, analysis: str, year: int | None = None, only_shown: bool = False
+    ) -> pd.DataFrame:
         """`table` for effects: by year, and in the study's order of estimators."""
-        rows = effects.combine([self.table(analysis, year)])
+        rows = effects.combine([self.table(analysis, year, only_shown)])
         order = list(dict.fromkeys([*self.study.estimators, *rows["estimator"]]))
         rank = rows["estimator"].map(order.index)
         return rows.assign(rank_=rank).sort_values(["year", "rank_"]).drop(columns="rank_")
@@ -199,6 +212,11 @@ class Results:
             raise InputError("Name the analysis in one word: study.record(frame, 'my_analysis').")
         if set(COLUMNS) <= set(frame.columns) and frame.duplicated(KEY_COLUMNS).any():
             raise InputError(effects.SAME_LABELS)
+        if self.is_exploring and self.study.provenance.says_otherwise():
+            raise InputError(
+                f"{self.study.path.name} or one of its files has changed since this notebook "
+                "opened it, so nothing is recorded. Run the notebook again from its first cell."
+            )
         folder.claim(self.study)
         grouped: dict[tuple[str, int | None, str | None], list[Row]] = {}
         for row in records.stored_rows(frame):
@@ -213,6 +231,14 @@ class Results:
         if not journal.in_batch():  # There it is written once, for all the jobs.
             self.write_effects()
 
+    def _is_trial(self, analysis: str, year: int | None, estimator: str | None) -> bool:
+        is_listed = self.study.lists(year, estimator if estimator in REGISTRY else None)
+        if is_listed or not self.is_exploring:
+            return False
+        # A batch shares extras too, as under `--year`, and exploring must not withdraw them.
+        name = records.record_name(analysis, year, estimator)
+        return not any(record.name == name for record in self.current())
+
     def _record_of(
         self,
         analysis: str,
@@ -224,7 +250,6 @@ class Results:
         study = self.study
         # Doubts are joined on reading, and nothing depends on its own earlier version.
         passed_over = ("doubts ", f"table {analysis} ")
-        is_extra = not study.lists(year, estimator if estimator in REGISTRY else None)
         return Record(
             format_version=FORMAT_VERSION,
             analysis=analysis,
@@ -237,5 +262,5 @@ class Results:
             years=study.years if year is None else None,
             parameters=parameters,
             read={q: then for q, then in self._read.items() if not q.startswith(passed_over)},
-            trial=self.is_exploring and is_extra,
+            trial=self._is_trial(analysis, year, estimator),
         )
