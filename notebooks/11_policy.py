@@ -48,9 +48,9 @@ notices.skipped(study, needs, estimator)
 # %% [markdown]
 # ## What each policy would do
 #
-# The whole effect is split in two ways: by where the air is breathed, at home or away; and by where
-# people live, inside the targeted area or outside it. The last lines are the answers of simpler
-# models. If one of them points the other way, the result hangs on the choice of model.
+# The whole effect is split by where the air is breathed, at home or away. It is also given for
+# those who live inside the targeted area, and outside it. The last lines are the answers of
+# simpler models. If one of them points the other way, the result hangs on the choice of model.
 #
 # The maps show the change in each area's own rate. Pale blue around a cleaned area is the gain of
 # people who travel into it. An area is hatched where the model cannot tell its gain from a loss;

@@ -194,9 +194,10 @@ tables.estimates(study, neighbours, ["year", "estimator"], "series", **about)
 # %% [markdown] tags=["needs-outcome"]
 # ## Could confounding explain it?
 #
-# The intervals below allow for an unmeasured confounder as strong as a measured covariate: on
-# average; by the plain benchmark, which takes it to act just as that covariate does; and in the
-# worst case, which may have no bound. The last two take whichever covariate gives most.
+# The intervals below allow for an unmeasured confounder like a measured covariate, at the strength
+# that the page on sensitivity states: on average; by the plain benchmark, which takes it to act
+# just as that covariate does; and in the worst case, which may have no bound. The last two take
+# whichever covariate gives most.
 
 # %%
 confounded, about = sensitivity.labelled(evidence.sensitivity), {"subject": "Confounding"}

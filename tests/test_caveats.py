@@ -56,6 +56,8 @@ def test_a_placebos_warning_reaches_every_place_that_its_estimate_does(files):
         estimates = [table for table in page.outputs if "95% intervals" in table.html]
         assert estimates
         assert all(words in table.html and words in table.csv for table in estimates)
+    curves = page.figures[-1]
+    assert all("placebo" in axes.get_title("left") for axes in curves.drawn_on)
     assert words not in run_notebook("main_effects", files.write(), year=2001).text
     run_notebook("summary", files.write())
     study = files.load()
@@ -68,3 +70,8 @@ def test_a_placebos_warning_reaches_every_place_that_its_estimate_does(files):
         assert list(rows["warning"].fillna("").str.contains(words)) == list(
             rows["year"].fillna(0) != 2001
         )
+
+    files.settings["years"] = [2001]
+    run_notebook("summary", files.write())
+    summary = mobex.read_results(study.out)["summary"]
+    assert not (summary["outdated"] | summary["warning"].str.contains(words)).any()

@@ -53,13 +53,15 @@ def test_effects_csv_holds_every_estimate_once(out):
 
 def test_results_do_not_depend_on_jobs(folder, out, files):
     options = ["--year", 2013, "--notebook", "main_effects", "--jobs", 1, "--out", "alone"]
-    elsewhere = files.with_short_summary().folder
+    elsewhere = files.with_short_notebooks().folder
     assert command("run", folder / "study.yml", *options, cwd=elsewhere).returncode == 0
-    lines = (out / "effects.csv").read_text().splitlines()
-    expected = [line for line in lines if line.startswith("main_effects,2013")]
-    alone = (elsewhere / "alone" / "effects.csv").read_text().splitlines()[1 : len(expected) + 1]
     # But for the warnings, which there owe something to the robustness notebook.
-    assert [line.split(",")[:20] for line in alone] == [line.split(",")[:20] for line in expected]
+    together, alone = (
+        {tuple(line.split(",")[:20]) for line in (path / "effects.csv").read_text().splitlines()}
+        for path in (out, elsewhere / "alone")
+    )
+    assert len(alone) == 1 + 4 * 3 * 2  # a header; estimators, models and averages
+    assert alone < together
 
 
 def test_a_second_run_executes_nothing(folder, out):

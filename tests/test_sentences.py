@@ -34,7 +34,8 @@ def test_a_placebo_that_excludes_zero_is_never_passed_over(files, lowest, expect
 def test_the_abstract_weighs_the_worst_confounder_too(files, benchmark, worst, outcome):
     none = effects.frame([])
     found = [row(benchmark, 4, variant="benchmark"), row(worst, 5, variant="worst_case")]
-    evidence = verdict.Evidence(none, none, none, effects.frame(found), none, none)
+    rows = effects.frame(found).assign(strength_with_exposures=1.0, strength_with_outcome=1.0)
+    evidence = verdict.Evidence(none, none, none, rows, none, none)
     tried = checklist.of(files.load(), evidence, pd.Series(row(1, 3)))
     assert [one.outcome for one in tried if "confounder" in one.words] == [outcome]
 

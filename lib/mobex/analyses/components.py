@@ -48,6 +48,10 @@ def curve(fit: Fit, exposure: str) -> list[Row]:
     areas = fit.design.order[step // 2 :: step]
     shares, rows = np.full(len(areas), 1 / len(areas)), []
 
+    caveats = [*fit.data.caveats, *fit.doubts]
+    if "omega" in fit.posterior:  # The draws that convergence is judged on.
+        caveats += Effect.from_draws(fit.posterior["omega"].to_numpy(), len(areas)).caveats
+
     def at(side: int, level: float) -> Exposures:
         state = [values.copy() for values in observed]
         state[side][:, column] = level
@@ -57,6 +61,6 @@ def curve(fit: Fit, exposure: str) -> list[Row]:
         median = at(side, fit.data.home[exposure].median())
         for level in np.quantile(observed[side][:, column], CURVE_QUANTILES):
             draws = fit.model.contrast(fit.trace, Contrast(median, at(side, level), areas, shares))
-            effect = Effect.from_draws(draws, len(areas), in_order=False)
+            effect = Effect.from_draws(draws, len(areas), in_order=False).with_caveats(caveats)
             rows.append(fit.row(effect, exposure=exposure, place=place, level=level))
     return rows

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from mobex.analyses.quoting import quoted
-from mobex.base.errors import UnsupportedComparisonError
+from mobex.base.errors import UnsupportedComparisonError, UnsupportedShiftError
 from mobex.core import effects
 from mobex.core.cross_section import CrossSection
 from mobex.core.effects import Effect
@@ -18,6 +18,7 @@ from mobex.study.study import Study
 
 FULL, WITHOUT_MOBILITY = "full", "without_mobility"
 TOGETHER = "all together"
+UNBALANCED = "no weights make these areas resemble ones with more exposure"
 
 
 def estimator(study: Study) -> str:
@@ -65,9 +66,10 @@ def estimate(
         try:
             fit = _fit(study, data, variant=variant, **options)
             found = {name: quoted(fit, slope) for name, slope in slopes.items()}
-        except UnsupportedComparisonError as error:
+        except (UnsupportedComparisonError, UnsupportedShiftError) as error:
+            reason = error.reason if isinstance(error, UnsupportedComparisonError) else UNBALANCED
             labels = {"estimator": estimator(study), "exposures": data.name, "variant": variant}
-            row = Effect.refused(error.reason, 0).row(**labels, mobility=False, spatial=False)
+            row = Effect.refused(reason, 0).row(**labels, mobility=False, spatial=False)
             found = {n: effects.frame([row | {"policy": s.name}]) for n, s in slopes.items()}
         rows += [own.assign(pollutant=name, column=model["column"]) for name, own in found.items()]
     return effects.combine(rows)

@@ -41,6 +41,8 @@ class Specification:
         without_influential: bool = False,
         **options: Any,
     ) -> None:
+        if region_effects:  # They take the place of spatial effects.
+            options.setdefault("spatial", False)
         self.choice, self.needs, self.options = choice, needs, options
         self.columns: dict[str, Any] = (
             {} if covariates is None else {"covariates": list(covariates)}

@@ -7,6 +7,7 @@ import pandas as pd
 
 from mobex.base.errors import InputError
 from mobex.core import effects, positivity
+from mobex.core.caveats import columns_for
 from mobex.core.effects import Effect
 from mobex.core.panel import Panel
 from mobex.core.policies import Shift, Slope
@@ -33,7 +34,8 @@ class UsualModel(NamedTuple):
             table[f"SE by {name}"] = np.sqrt(np.diag(self.fitted.clustered(clusters)))
         model = "Poisson, on the log rate" if self.is_poisson else "least squares"
         labels = {"exposures": self.panel.name, "model": model, "rows": len(clusters)}
-        return pd.DataFrame(labels | table | self.panel.behind())
+        warning = columns_for(self.panel.caveats) if self.panel.caveats else {}
+        return pd.DataFrame(labels | table | warning | self.panel.behind())
 
     def effect(self, change: Shift | Slope) -> Effect:
         """With the broadest clusters; on the log scale, for a Poisson regression."""

@@ -68,7 +68,7 @@ ESTIMATORS = {
     "bart": Introduction(
         "regression trees", "many small trees, which find curves and interactions by themselves"
     ),
-    "ipw": Introduction("weighting", "areas are reweighted until they resemble more polluted ones"),
+    "ipw": Introduction("weighting", "areas are reweighted until they resemble the shifted ones"),
     "dr": Introduction("doubly robust", "weighting joined to a regression, and right if either is"),
     "pymc": Introduction(
         "regression in PyMC", "the Bayesian regression, sampled by other software"

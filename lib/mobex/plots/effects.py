@@ -18,7 +18,7 @@ from mobex.plots.theme import INK, PLACE_COLOURS, colour_of, ratio_scale
 from mobex.prose import abstract
 from mobex.prose.names import of_estimator
 from mobex.prose.tables import BY, captioned, quoted_scale, with_models
-from mobex.prose.text import amounts_in_words, is_in_doubt
+from mobex.prose.text import amounts_in_words, brief_caveats, is_in_doubt
 from mobex.study.doubts import SPECIFICATION
 from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.study import Study
@@ -250,6 +250,8 @@ def curves(study: Study, points: pd.DataFrame) -> Chart:
             axes.plot(curve["level"], middle, color=PLACE_COLOURS[place], label=place)
             axes.fill_between(curve["level"], *band, color=PLACE_COLOURS[place], alpha=0.2, lw=0)
         axes.set(title=f"{estimator}: {exposure}", xlabel=study.label(exposure))
+        if caveats := brief_caveats(rows.iloc[0]):
+            axes.set_title(f"{estimator}: {study.called(exposure)}\n[{caveats}]")
     chart.label_rows(study.scale.title)
     chart.legend(*grid[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
     return chart

@@ -21,7 +21,7 @@ def confounding_contours(study: Study, confounders: pd.DataFrame) -> Chart:
     """From `Sensitivity.by_covariate`: the estimate after the largest bias towards zero."""
     first = confounders.iloc[0]
     name, estimate = f"{first['estimator']}, {first['exposures']}", first["estimate"]
-    chart = Chart(study, f"Contours of the confounded estimate: {name}", 4.0, width=7)
+    chart = Chart(study, f"Contours of the confounded estimate: {name}", 4.4, width=7)
     axes = chart.subplots()
     points = confounders[["with_exposures", "with_outcome"]].to_numpy()
     limits = np.clip(1.25 * points.max(axis=0, initial=0.1), None, 0.99)
@@ -38,7 +38,7 @@ def confounding_contours(study: Study, confounders: pd.DataFrame) -> Chart:
         axes.scatter(*others.T, s=12, label="other covariates", **dots)
     for marker, covariate, point in zip(MARKERS, confounders["covariate"], points, strict=False):
         axes.scatter(*point, marker=marker, edgecolor=INK, label=covariate, **dots)
-    chart.legend(*axes.get_legend_handles_labels(), loc="outside right upper")
+    chart.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     axes.set(title=f"{name}: {study.scale.label} after the largest bias")
     axes.set(
         xlabel="Confounder's partial R² with the exposures", ylabel="Partial R² with the outcome"

@@ -12,6 +12,7 @@ from mobex.core.effects import by_year, differ, excludes_zero, headline
 from mobex.core.panel import COMPARISONS
 from mobex.core.positivity import MOST_BEYOND_EDGE
 from mobex.prose import checks
+from mobex.prose.names import of_estimator
 from mobex.prose.tables import quoted_scale
 from mobex.prose.text import quote
 from mobex.prose.verdict import Evidence, direction, expected_of_shift, without_doubts
@@ -54,7 +55,8 @@ def _specifications(evidence: Evidence) -> Iterator[Check]:
 
 
 def _yearly_estimates(study: Study, evidence: Evidence, primary: pd.Series) -> Iterator[Check]:
-    yearly, side = headline(evidence.yearly), expected_of_shift(study, primary)
+    yearly = headline(evidence.yearly).dropna(subset="estimate")
+    side = expected_of_shift(study, primary)
     sides = np.array([direction(row) for _, row in yearly.iterrows()])
     if side and len(sides) > 1:
         of_all, agreeing = f"of {len(sides)} estimates by year and method", (sides == side).sum()
@@ -79,11 +81,21 @@ def _other_comparisons(study: Study, evidence: Evidence, primary: pd.Series) -> 
             yield Check(PASSED, f"{row['series']} agrees")
 
 
+def _confounder(row: pd.Series) -> str:
+    strengths = row["strength_with_exposures"], row["strength_with_outcome"]
+    if strengths == (1, 1):
+        return "a confounder as strong as a measured covariate"
+    return (
+        f"a confounder with {strengths[0]:g} times a measured covariate's tie to the exposures, "
+        f"and {strengths[1]:g} times its tie to the outcome,"
+    )
+
+
 def _assumptions(evidence: Evidence, primary: pd.Series) -> Iterator[Check]:
     own = evidence.sensitivity[evidence.sensitivity["estimator"] == primary["estimator"]]
     rows, worst = (own[own["variant"] == name] for name in ("benchmark", "worst_case"))
     if len(rows) and direction(primary):
-        confounder = "a confounder as strong as a measured covariate"
+        confounder = _confounder(rows.iloc[0])
         if count := (~excludes_zero(rows)).sum():
             yield Check(AGAINST, f"{confounder} could explain it{_in(count, len(rows))}")
         elif not excludes_zero(worst).all():
@@ -96,6 +108,9 @@ def _assumptions(evidence: Evidence, primary: pd.Series) -> Iterator[Check]:
             PASSED if is_within else AGAINST,
             f"a small shift {'stays within' if is_within else 'leaves'} the data",
         )
+
+
+def _coverage(evidence: Evidence) -> Iterator[Check]:
     if len(planted := evidence.self_check):
         holds = checks.intervals_hold(planted).all()
         share = planted["coverage"].mean() if holds else planted["coverage"].min()
@@ -107,10 +122,17 @@ def _assumptions(evidence: Evidence, primary: pd.Series) -> Iterator[Check]:
 
 def of(study: Study, evidence: Evidence, primary: pd.Series) -> list[Check]:
     evidence = evidence.of_set(study, primary["exposures"])
+    specifications, coverage = list(_specifications(evidence)), list(_coverage(evidence))
+    if primary["estimator"] != "basis":
+        # The robustness notebook tries that one model, whichever gives the primary estimate.
+        by = f"by {of_estimator('basis')}"
+        specifications = [Check(one.outcome, f"{by}, {one.words}") for one in specifications]
+        coverage = [Check(UNSETTLED, f"intervals are tested on a planted effect only {by}")]
     yearly = [
-        *_specifications(evidence),
+        *specifications,
         *_yearly_estimates(study, evidence, primary),
         *_assumptions(evidence, primary),
+        *coverage,
     ]
     if study.settings.primary == "long_run":
         # Those test comparisons between areas, and so can cast doubt but give no support.

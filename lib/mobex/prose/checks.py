@@ -234,7 +234,8 @@ def self_check(study: Study, found: pd.DataFrame) -> Output:
     when = "" if pd.isna(row["year"]) else f" in {row['year']}"
     sentences = [
         f"In {row['data_sets']} simulated outcomes on this study's own areas{when}, the 95% "
-        f"interval held the planted effect {row['coverage']:.0%} of the time."
+        f"interval by {of_estimator('basis')} held the planted effect {row['coverage']:.0%} of "
+        "the time."
         + ("" if intervals_hold(row) else " That is too seldom: take the intervals as too narrow."),
         f"For the study's shift, the smallest total effect that it would detect four times in five "
         f"is {total} {label}, and the smallest spillover is {spillover}.",

@@ -147,7 +147,7 @@ def most_affected(study: Study, effects: pd.DataFrame) -> Output:
 @screened
 def components(study: Study, effects: pd.DataFrame) -> Output:
     """For one year."""
-    sentences = []
+    sentences, effects = [], effects.dropna(subset="estimate")
     for (estimator, exposures), rows in effects.groupby(["estimator", "exposures"], sort=False):
         clear = rows[excludes_zero(rows)].iterrows()
         listed = "; ".join(

@@ -111,8 +111,10 @@ def _primary(study: Study) -> str:
     how = f"by {of_estimator(primary.estimator(study))}"
     if primary.is_of_all_years(study):
         scale = "the log of the rate" if study.settings.outcome.per else "the outcome"
+        is_curved = (study.options("basis").get("degree") or 1) > 1
+        shape = "curves" if is_curved else "straight lines"
         how += (
-            f", from one model of all years with a level for each year and straight lines for "
+            f", from one model of all years with a level for each year and {shape} for "
             f"{scale}, and uses only {COMPARISONS[study.settings.primary]}"
         )
     elif len(study.years) > 1:

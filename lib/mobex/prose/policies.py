@@ -9,7 +9,7 @@ from mobex.core.caveats import caveats_of
 from mobex.prose import scales
 from mobex.prose.disclosure import screened
 from mobex.prose.names import of_estimator
-from mobex.prose.tables import laid_out, numbers, without_shared_caveats
+from mobex.prose.tables import laid_out, numbers, rounded, without_shared_caveats
 from mobex.prose.text import is_in_doubt, quote, say, shift_in_words
 from mobex.study.outcome_scale import OutcomeScale
 from mobex.study.study import Study
@@ -88,13 +88,13 @@ def in_words(study: Study, name: str) -> str:
     settings = named.settings
 
     def amount(name: str, value: float) -> str:
-        return f"{abs(value):g} {study.settings.units.get(name, '')}".strip()
+        return f"{value:g} {study.settings.units.get(name, '')}".strip()
 
     actions = [
         f"capping {study.called(name)} at {amount(name, at)}" for name, at in settings.cap.items()
     ]
     actions += [
-        f"{'cutting' if by < 0 else 'raising'} {study.called(name)} by {amount(name, by)}"
+        f"{'cutting' if by < 0 else 'raising'} {study.called(name)} by {amount(name, abs(by))}"
         for name, by in settings.shift.items()
     ]
     actions += [
@@ -142,7 +142,7 @@ def _conclusion(study: Study, total: pd.Series, scale: OutcomeScale) -> str:
 @screened
 def describe(study: Study, rows: pd.DataFrame) -> Output:
     """One policy under one estimator."""
-    scale, rows = scales.for_policies(study)[1], lines(study, rows).set_index("line")
+    (kind, scale), rows = scales.for_policies(study), lines(study, rows).set_index("line")
     total = rows.loc[PART_NAMES["total"]]
     reach = f"It changes the air in {total['share_of_areas_moved']:.0%} of the analysed areas"
     if study.has("population"):
@@ -156,10 +156,12 @@ def describe(study: Study, rows: pd.DataFrame) -> Output:
     ]
     beyond = ""
     if OUTSIDE in rows.index:
+        # Events add up over groups, and a mean does not.
+        theirs = "Their part" if kind == "gain" else "Among them, the change"
         beyond = (
             "The targeted area is where the policy applies or, if it applies everywhere, where it "
             "changes the air. People who live outside it are affected only when they travel in. "
-            f"Their part is {quote(rows.loc[OUTSIDE], scale.factor)}."
+            f"{theirs} is {quote(rows.loc[OUTSIDE], scale.factor)}."
         )
     return say(
         f"{reach}.",
@@ -186,7 +188,7 @@ def best_places(study: Study, ranked: pd.DataFrame) -> Output:
     if top["name"].notna().all():
         frame["place"] = [f"{name} ({unit})" for unit, name in top["name"].items()]
     values = top[["everyone", "lower", "upper"]].rename(columns={"everyone": "estimate"})
-    export = frame.drop(columns=gain).join(values.reset_index(drop=True)).round(3)
+    export = rounded(frame.drop(columns=gain).join(values.reset_index(drop=True)), 3)
     export = export.assign(unit=gain, warning=top["warning"].to_numpy())
     return laid_out(study, frame, title, export=export, footnote=without_shared_caveats(top)[1])
 

@@ -66,14 +66,19 @@ def amount_in_words(study: Study, exposure: str, amount: float) -> str:
     is_given = exposure in study.settings.report_per
     size = f"{amount:,g}" if is_given else words.number(amount, 2)
     text = f"{size} {study.settings.units.get(exposure, '')}".strip()
-    return text if is_given else f"{text} (IQR)"
+    if is_given:
+        return text
+    return f"{text} (SD)" if study.lacks_range(exposure) else f"{text} (IQR)"
 
 
 def amounts_in_words(study: Study, exposures: str | None = None) -> str:
     """What results are quoted for, such as `10 µg/m³ more pm25`."""
     per, given = dict(study.slope(exposures).per), study.settings.report_per  # type: ignore[arg-type]
-    if len(per) > 1 and not given.keys() & per.keys():
-        return f"an interquartile range more of each of the {len(per)} pollutants"
+    if len(per) > 1 and not any(name in given or study.lacks_range(name) for name in per):
+        text = f"an interquartile range more of each of the {len(per)} pollutants"
+        if sum(len(own) > 1 for own in study.settings.exposures.values()) > 1:
+            text += f" in {study.called(exposures or study.exposure_sets[0])}"
+        return text
     return words.listed(
         [f"{amount_in_words(study, *item)} more {study.called(item[0])}" for item in per.items()]
     )

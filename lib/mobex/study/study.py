@@ -230,6 +230,11 @@ class Study(output.Summarised):
         spreads = self._spreads(self._resolve_set(exposures))
         return spreads["iqr"].where(spreads["iqr"] > 0, spreads["sd"])
 
+    def lacks_range(self, exposure: str) -> bool:
+        """Whether its interquartile range is zero, as for smoke that few areas ever have."""
+        sets = (name for name, own in self.settings.exposures.items() if exposure in own)
+        return any(self._spreads(name)["iqr"][exposure] == 0 for name in sets)
+
     def slope(self, exposures: str | None = None, only: str | None = None) -> Slope:
         """For the amounts that results are quoted for: of a whole set, or of `only` one of it.
 
