@@ -45,7 +45,10 @@ def test_other_data_options_or_seeds_make_other_fits(study, files):
     assert len(fit_files(study)) == 5
 
 
-@pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b[:-9000] + bytes(9000)])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:50_000] + bytes(9000) + b[59_000:]],
+)
 def test_a_damaged_fit_is_made_again(study, damage):
     before = study.fit(2002, "basis").effect(study.shift())
     (path,) = fit_files(study)
@@ -176,6 +179,11 @@ def test_comments_and_wording_outdate_no_result():
 def test_a_warning_that_the_user_wrote_is_kept(study):
     study.record(record(study, 2001).assign(warning="my own doubt"), "mine")
     assert effects_csv(study)["warning"].tolist() == ["my own doubt"]
+
+
+def test_a_column_of_the_users_own_is_not_taken_for_a_mark(study):
+    study.record(pd.DataFrame({"trial": [1, 2]}), "mine")
+    assert mobex.read_results(study.out)["mine"]["trial"].tolist() == [1, 2]
 
 
 def test_estimates_with_the_same_labels_are_refused(study):

@@ -174,5 +174,7 @@ def read_results(out: str | os.PathLike[str]) -> dict[str, pd.DataFrame]:
         alike = [record for record in records if kinds[record] == own]
         for name in dict.fromkeys(record.analysis for record in alike):
             rows = frame_of([r for r in alike if r.analysis == name], found)
-            tables[name].append(rows.assign(outdated=own.is_outdated, trial=own.is_trial))
+            marks = {"outdated": own.is_outdated, "trial": own.is_trial}
+            # A table of the user's own may have such a column already.
+            tables[name].append(rows.assign(**{k: v for k, v in marks.items() if k not in rows}))
     return {name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()}
