@@ -55,10 +55,8 @@ def negative_control(study: Study, main: Linearised, shift: Shift, column: str) 
         control = study.fit_to(study.variation(data.year, data.name, outcome=column), "basis")
         row, sd = control.row(control.effect(shift)), control.data.outcome.std()
     except InputError:
-        row, sd = (
-            main.fit.row(Effect.refused("it has too few values this year, or they do not vary", 0)),
-            1.0,
-        )
+        refused = Effect.refused("it has too few values this year, or they do not vary", 0)
+        row, sd = main.fit.row(refused), 1.0
     labels = {"variant": "negative_control", "group": column, "role": PLACEBO}
     row = effects.rescaled(row, 1 / sd, "control_sd") | labels
     return effects.frame([row | {"choice": f"the negative control {study.called(column)}"}])

@@ -249,9 +249,10 @@ def curves(study: Study, points: pd.DataFrame) -> Chart:
             )
             axes.plot(curve["level"], middle, color=PLACE_COLOURS[place], label=place)
             axes.fill_between(curve["level"], *band, color=PLACE_COLOURS[place], alpha=0.2, lw=0)
-        axes.set(title=f"{estimator}: {exposure}", xlabel=study.label(exposure))
+        title = f"{estimator}: {study.called(exposure)}"
         if caveats := brief_caveats(rows.iloc[0]):
-            axes.set_title(f"{estimator}: {study.called(exposure)}\n[{caveats}]")
+            title += f"\n[{caveats}]"
+        axes.set(title=title, xlabel=study.label(exposure))
     chart.label_rows(study.scale.title)
     chart.legend(*grid[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
     return chart
