@@ -41,6 +41,11 @@ def test_checks_of_the_regression_are_not_credited_to_another_estimator(files, e
     assert found[1].outcome == (checklist.UNSETTLED if is_other else checklist.PASSED)
 
 
+def test_intervals_that_fail_count_against_any_estimator(files):
+    found = checked(files, "ipw", self_check=[row(CLEAR, coverage=0.5, data_sets=200)])
+    assert [one.outcome for one in found] == [checklist.AGAINST, checklist.UNSETTLED]
+
+
 def test_the_confounder_is_as_strong_as_the_one_that_was_tried(files):
     weak = {"strength_with_exposures": 0.25, "strength_with_outcome": 1.0}
     (found,) = checked(files, sensitivity=[row(CLEAR, variant="benchmark", **weak)])

@@ -31,6 +31,10 @@ class Diagnostics(NamedTuple):
 
         if not np.ptp(draws) > 0:
             return cls(np.nan, np.nan)
+        if len(draws) == 1:
+            # R-hat compares chains, so a lone one is cut in two.
+            two = draws[0, draws.size % 2 :].reshape(2, -1)
+            return cls(float(arviz.ess(draws)), float(arviz.rhat(two)))
         # ArviZ's defaults give the same numbers, but spend most of their time on ranking.
         half = draws.shape[1] // 2
         halves = np.vstack([draws[:, :half], draws[:, draws.shape[1] - half :]])

@@ -126,6 +126,7 @@ def of(study: Study, evidence: Evidence, primary: pd.Series) -> list[Check]:
     if primary["estimator"] != "basis":
         # The robustness notebook tries that one model, whichever gives the primary estimate.
         by = f"by {of_estimator('basis')}"
+        specifications += [one for one in coverage if one.outcome == AGAINST]
         specifications = [Check(one.outcome, f"{by}, {one.words}") for one in specifications]
         coverage = [Check(UNSETTLED, f"intervals are tested on a planted effect only {by}")]
     yearly = [
